@@ -11,7 +11,7 @@ use heddle_conf::keys::resourcemanager as keys;
 use heddle_conf::{ConfError, Configuration};
 use heddle_records::field;
 use heddle_rpc::protocols::container_management::{START_CONTAINERS, STOP_CONTAINERS, check_start};
-use heddle_rpc::{CallError, Client, ClientOptions, RemoteException, class};
+use heddle_rpc::{CallError, Client, ClientOptions, RemoteException};
 use heddle_security::{Credentials, CredentialsError};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -163,11 +163,10 @@ impl Start {
         };
         // A node that has strayed to a deposed leader is called back by its next heartbeat.
         let has_strayed = |it: &RemoteException| it.message.contains("allocated by a previous RM");
-        let not_ready = error.remote().is_some_and(|it| it.is(class::NODE_NOT_READY) || has_strayed(it));
-        if !(not_ready || error.is_connection_failure()) {
+        if !(error.is_unavailable() || error.remote().is_some_and(has_strayed)) {
             return Verdict::Refused(error);
         }
-        self.may_have_started |= matches!(error, CallError::Lost { .. } | CallError::Timeout { .. });
+        self.may_have_started |= error.may_have_run();
         let pause = self.pause;
         self.pause = (pause * 2).min(LONGEST_RETRY);
         Verdict::Again(error, pause)
@@ -193,4 +192,29 @@ fn complete_context(
         context.environment.push(variable);
     }
     Ok(context)
+}
+
+#[cfg(test)]
+mod tests {
+    use heddle_rpc::class;
+
+    use super::*;
+
+    /// Whether to try again, and whether the master may run.
+    fn after(class: &'static str, message: &str) -> (bool, bool) {
+        let mut start = Start { request: Default::default(), may_have_started: false, pause: FIRST_RETRY };
+        let verdict = start.judge(Err(RemoteException::new(class, message).into()));
+        (matches!(verdict, Verdict::Again(..)), start.may_have_started)
+    }
+
+    #[test]
+    fn only_a_lasting_refusal_costs_an_attempt() {
+        assert_eq!(after(class::NODE_NOT_READY, "not yet registered"), (true, false));
+        assert_eq!(
+            after(class::YARN, "Container c rejected as it is allocated by a previous RM"),
+            (true, false)
+        );
+        assert_eq!(after(class::YARN_RUNTIME, "java.lang.InterruptedException"), (true, true));
+        assert_eq!(after(class::YARN, "Unauthorized request to start container."), (false, false));
+    }
 }

@@ -47,8 +47,8 @@ impl Retry {
         let is_accident =
             |it: &RemoteException| it.is(class::YARN_RUNTIME) || it.class.starts_with("java.lang.");
         match self {
-            Self::WhileUnavailable => is_unavailable(error),
-            Self::UnlessRefused => is_unavailable(error) || error.remote().is_some_and(is_accident),
+            Self::WhileUnavailable => error.is_unavailable(),
+            Self::UnlessRefused => error.is_unavailable() || error.remote().is_some_and(is_accident),
             Self::Always => true,
         }
     }
@@ -139,15 +139,4 @@ impl Link {
             sleep((waited / PAUSE_DIVISOR).clamp(MIN_PAUSE, MAX_PAUSE)).await;
         }
     }
-}
-
-fn is_unavailable(error: &CallError) -> bool {
-    // A stock daemon that is told to stop gives this answer to the calls that it is handling.
-    let is_stopping = |it: &RemoteException| {
-        it.is(class::YARN_RUNTIME) && it.summary().contains("java.lang.InterruptedException")
-    };
-    error.is_connection_failure()
-        || error
-            .remote()
-            .is_some_and(|it| it.is(class::STANDBY) || it.is(class::RETRIABLE) || is_stopping(it))
 }

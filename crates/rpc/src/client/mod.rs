@@ -23,7 +23,7 @@ use tokio::time::Instant;
 
 use crate::protocols::{Method, Protocol};
 use crate::writable::{self, Arguments, Object};
-use crate::{ClientOptions, RemoteException, frame};
+use crate::{ClientOptions, RemoteException, class, frame};
 
 /// Callers wait once this many calls are queued for the connection.
 const QUEUE: usize = 64;
@@ -58,6 +58,23 @@ impl CallError {
     /// Whether the server could not be reached or fell silent, so that a later call may fare better.
     pub fn is_connection_failure(&self) -> bool {
         matches!(self, Self::Connect { .. } | Self::Lost { .. } | Self::Timeout { .. })
+    }
+
+    /// Whether the server is away, on standby, starting or stopping.
+    pub fn is_unavailable(&self) -> bool {
+        let is_put_off = |it: &RemoteException| {
+            [class::STANDBY, class::RETRIABLE, class::NODE_NOT_READY].contains(&&*it.class)
+        };
+        self.is_connection_failure() || self.may_have_run() || self.remote().is_some_and(is_put_off)
+    }
+
+    /// Whether the call was cut short, at an unknown point.
+    pub fn may_have_run(&self) -> bool {
+        // A stock daemon that is told to stop gives this answer to the calls that it is handling.
+        let is_interrupted = |it: &RemoteException| {
+            it.is(class::YARN_RUNTIME) && it.summary().contains("java.lang.InterruptedException")
+        };
+        matches!(self, Self::Lost { .. } | Self::Timeout { .. }) || self.remote().is_some_and(is_interrupted)
     }
 }
 

@@ -62,7 +62,7 @@ impl Master {
             loop {
                 match client.start(request.clone()).await {
                     Ok(response) => return shuffle_port(&response, &node).map_err(|error| error.to_string()),
-                    Err(error) if !error.is_connection_failure() => return Err(error.to_string()),
+                    Err(error) if !error.is_unavailable() => return Err(error.to_string()),
                     Err(_) => self.process.time.sleep(backoff.next()).await,
                 }
             }
