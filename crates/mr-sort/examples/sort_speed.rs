@@ -89,13 +89,13 @@ fn measure(name: &str, text: &[u8]) -> Result<(), JobError> {
         let shuffle = Shuffle::new(&conf, task(id('r', reducer)?), source)?;
         for map in 0..MAPS {
             let (attempt, status) = (id('m', map)?, CompletionStatus::Succeeded);
-            shuffle.feed().event(&CompletionEvent {
+            shuffle.feed().events(&[CompletionEvent {
                 id: map,
                 attempt,
                 status,
                 address: String::new(),
                 run_time_millis: 0,
-            });
+            }]);
         }
         let mut groups = shuffle.run(Combiner::None, None)?;
         while let Some((key, value)) = groups.next_record()? {

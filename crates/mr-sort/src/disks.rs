@@ -44,20 +44,25 @@ impl Disks {
         Err(Cause::NoRoom { bytes, problems }.into())
     }
 
-    /// Where a map that ran on this node left one reducer's segment.
-    pub fn find_output(&self, map: TaskAttemptId, reduce: i32) -> io::Result<(PathBuf, Segment)> {
-        let mut bytes = Vec::new();
-        File::open(self.find(map, INDEX_FILE)?)?.take(Index::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    /// Where a map that ran on this node has one reducer's segment in its [`OUTPUT_FILE`].
+    pub fn segment(&self, map: TaskAttemptId, reduce: i32) -> io::Result<Segment> {
+        let (mut file, _) = self.open(map, INDEX_FILE)?;
+        let mut bytes = vec![0; file.metadata()?.len().min(Index::MAX_BYTES as u64 + 1) as usize];
+        file.read_exact(&mut bytes)?;
         let segment = Index::parse(bytes).map_err(io::Error::other)?.segment(reduce);
-        let segment =
-            segment.ok_or_else(|| io::Error::other(format!("its index has no partition {reduce}")))?;
-        Ok((self.find(map, OUTPUT_FILE)?, segment))
+        segment.ok_or_else(|| io::Error::other(format!("its index has no partition {reduce}")))
     }
 
-    fn find(&self, map: TaskAttemptId, name: &str) -> io::Result<PathBuf> {
-        let mut paths = self.folders.iter().map(|folder| output_folder(folder, map).join(name));
-        let missing = || io::Error::new(io::ErrorKind::NotFound, format!("no local folder has its {name}"));
-        paths.find(|path| path.exists()).ok_or_else(missing)
+    pub fn open(&self, map: TaskAttemptId, name: &str) -> io::Result<(File, PathBuf)> {
+        let mut failure = io::ErrorKind::NotFound.into();
+        for path in self.folders.iter().map(|folder| output_folder(folder, map).join(name)) {
+            match File::open(&path) {
+                Ok(file) => return Ok((file, path)),
+                Err(error) if error.kind() != io::ErrorKind::NotFound => failure = error,
+                Err(_) => {}
+            }
+        }
+        Err(io::Error::new(failure.kind(), format!("no local folder has its {name}: {failure}")))
     }
 }
 

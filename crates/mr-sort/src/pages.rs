@@ -3,11 +3,44 @@
 //! Unlike the heap's, these pages are resident only once touched and are gone when dropped, so a budget in
 //! bytes is also a bound on what the NodeManager measures.
 
+use bytes::Bytes;
 use memmap2::{Advice, MmapMut, MmapOptions};
 
 use crate::error::{Result, SortError};
 
 const HUGE_PAGE: usize = 2 << 20;
+
+/// Memory for a segment, which is filled once.
+pub enum Room {
+    /// For less than a page, where a mapping would cost more than the fetch. The heap keeps what is freed, for the
+    /// next such segment.
+    Heap(Vec<u8>),
+    Mapped(MmapMut),
+}
+
+impl Room {
+    pub fn new(bytes: usize) -> Result<Self> {
+        Ok(if bytes < rustix::param::page_size() {
+            Self::Heap(vec![0; bytes])
+        } else {
+            Self::Mapped(dense(bytes)?)
+        })
+    }
+
+    pub fn space(&mut self) -> &mut [u8] {
+        match self {
+            Self::Heap(bytes) => bytes,
+            Self::Mapped(pages) => pages,
+        }
+    }
+
+    pub fn freeze(self) -> Bytes {
+        match self {
+            Self::Heap(bytes) => bytes.into(),
+            Self::Mapped(pages) => Bytes::from_owner(pages),
+        }
+    }
+}
 
 /// For a buffer that will be filled. Huge pages save a fault for each 4 KiB, and most TLB misses.
 pub fn dense(bytes: usize) -> Result<MmapMut> {

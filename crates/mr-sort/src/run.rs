@@ -5,19 +5,18 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use heddle_formats::ifile::{MemoryReader, Reader, Segment, Verified, Writer};
 use heddle_formats::{Codec, Decoder};
 use heddle_mr_protocol::TaskCounter;
-use memmap2::MmapMut;
 use tempfile::TempPath;
 
+use crate::Meter;
 use crate::error::{Result, SortError};
-use crate::{Meter, pages};
+use crate::pages::{self, Room};
 
 /// Large enough to hide the system call, small enough for a merge to stay in the cache.
 const READ_BYTES: usize = 128 << 10;
-/// The end marker alone.
-const EMPTY_SEGMENT_BYTES: u64 = 2;
 
 #[derive(Clone, Copy, Default)]
 pub struct Census {
@@ -35,7 +34,7 @@ impl Census {
 
 /// One uncompressed segment.
 pub struct MemoryRun {
-    pages: MmapMut,
+    pages: Bytes,
     pub records: u64,
 }
 
@@ -45,10 +44,11 @@ impl MemoryRun {
         input: impl Read,
         segment: Segment,
         codec: Option<Codec>,
-        mut pages: MmapMut,
+        mut room: Room,
     ) -> io::Result<Self> {
         let mut plain = Decoder::new(Verified::new(input, segment.length)?, codec)?;
-        plain.read_exact(&mut pages)?;
+        plain.read_exact(room.space())?;
+        let pages = room.freeze();
         if plain.read(&mut [0])? > 0 {
             return Err(io::Error::other("the segment is longer than announced"));
         }
@@ -142,7 +142,7 @@ impl OpenRun<'_> {
     /// The cursors of one run share a position in the file: use one at a time.
     pub fn cursor(&self, partition: usize, codec: Option<Codec>) -> Result<Cursor> {
         let segment = self.segments[partition];
-        if segment.uncompressed_length == EMPTY_SEGMENT_BYTES {
+        if !segment.has_records() {
             return Ok(Cursor::Ended);
         }
         let reader = open_segment(self.file.clone(), segment, codec).map_err(SortError::at(&self.path))?;
@@ -160,7 +160,7 @@ fn open_segment(
 }
 
 pub enum Cursor {
-    Memory(MemoryReader<MmapMut>),
+    Memory(MemoryReader<Bytes>),
     File(Reader<Arc<File>>, Arc<Path>),
     Ended,
 }

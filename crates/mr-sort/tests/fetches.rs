@@ -63,7 +63,7 @@ impl Reducer {
         let meter = task.meter.clone();
         let shuffle = Shuffle::new(conf, task, source).unwrap();
         let feed = shuffle.feed();
-        events.iter().for_each(|event| feed.event(event));
+        feed.events(events);
         Self { feed, meter, reports, thread: thread::spawn(|| maps_read(shuffle)) }
     }
 
@@ -125,8 +125,8 @@ fn only_a_damaged_output_is_reported_and_its_rerun_is_used() {
             assert_eq!(reducer.meter.counters().get(TaskCounter::FailedShuffle), Some(1));
 
             run_map(&node, attempt('m', 1, 1));
-            reducer.feed.event(&with_status(CompletionStatus::Obsolete, node.success(maps[1])));
-            reducer.feed.event(&node.success(attempt('m', 1, 1)));
+            reducer.feed.events(&[with_status(CompletionStatus::Obsolete, node.success(maps[1]))]);
+            reducer.feed.events(&[node.success(attempt('m', 1, 1))]);
             assert_eq!(reducer.finish().unwrap(), [0, 1, 2]);
         }
     }

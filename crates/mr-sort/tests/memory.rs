@@ -73,7 +73,7 @@ fn a_sort_ten_times_its_container_stays_inside() {
         let reduce = growth(|| {
             let source = source(MAPS, CONTAINER_BYTES as u64, own_host);
             let shuffle = Shuffle::new(&conf, node.task(attempt('r', 0, 0), order.clone()), source).unwrap();
-            (0..MAPS).for_each(|index| shuffle.feed().event(&node.success(attempt('m', index, 0))));
+            (0..MAPS).for_each(|index| shuffle.feed().events(&[node.success(attempt('m', index, 0))]));
             let (mut groups, mut bytes) = (shuffle.run(Combiner::None, None).unwrap(), 0);
             while let Some((_, value)) = groups.next_record().unwrap() {
                 bytes += value.len();

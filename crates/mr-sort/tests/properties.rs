@@ -224,7 +224,7 @@ impl Case {
         let source = source(maps, container_bytes, pick(random, &["127.0.0.1", "elsewhere"]));
         let shuffle = Shuffle::new(&self.conf, task, source).unwrap();
         (0..maps).for_each(|map| {
-            shuffle.feed().event(&self.nodes[map as usize % 2].success(attempt('m', map, 0)))
+            shuffle.feed().events(&[self.nodes[map as usize % 2].success(attempt('m', map, 0))])
         });
         let is_secondary = random.random_bool(0.3);
         let grouping: Arc<dyn KeyOrder> =
@@ -347,7 +347,7 @@ fn the_last_merge_combines_only_after_enough_spills() {
         let task = node.task(attempt('r', 0, 0), Arc::new(Order::Bytes));
         let meter = task.meter.clone();
         let shuffle = Shuffle::new(&conf, task, source).unwrap();
-        shuffle.feed().event(&node.success(attempt('m', 0, 0)));
+        shuffle.feed().events(&[node.success(attempt('m', 0, 0))]);
         let mut groups = shuffle.run(Combiner::None, None).unwrap();
         while groups.next_record().unwrap().is_some() {}
         assert_eq!(count(&meter.counters(), TaskCounter::ReduceInputGroups), 1);

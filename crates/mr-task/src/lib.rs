@@ -15,6 +15,7 @@ mod process;
 mod records;
 mod report;
 mod runner;
+mod splits;
 mod usage;
 mod work;
 

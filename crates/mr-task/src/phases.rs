@@ -13,9 +13,6 @@ use crate::master::Master;
 use crate::report::Report;
 use crate::{Context, Input, JobError, MapOutput, Output, Work, localize};
 
-/// Enough for most splits in one read.
-const USUAL_SPLIT_BYTES: u64 = 4096;
-
 impl Attempt<'_> {
     pub fn map(&mut self, split_file: &str, offset: u64) -> Result<(), JobError> {
         let split = self.read_split(split_file, offset)?;
@@ -47,9 +44,7 @@ impl Attempt<'_> {
     }
 
     fn read_split(&self, file: &str, offset: u64) -> Result<Split, JobError> {
-        let reader = self.job.files.open(&file.parse()?, offset..offset.saturating_add(USUAL_SPLIT_BYTES))?;
-        let (split, size) = Split::read_from(reader)
-            .map_err(|error| format!("cannot read {file} at offset {offset}: {error}"))?;
+        let (split, size) = self.runner.splits.borrow_mut().read(&self.job.files, file, offset)?;
         self.context.task_counter(TaskCounter::SplitRawBytes).add(size.cast_signed());
         Ok(split)
     }
@@ -104,7 +99,7 @@ async fn pass_events(master: Master, context: Context, report: Arc<Report>, feed
             Ok(events) => events,
             Err(error) => return report.stop(error),
         };
-        events.iter().for_each(|event| feed.event(event));
+        feed.events(&events);
         seen += events.len() as u32;
         // Waiting for maps is no reason to time out.
         context.progress();

@@ -1,6 +1,6 @@
 //! Asks the master for attempts, and runs them in turn.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::io;
 
 use bytes::Bytes;
@@ -16,6 +16,7 @@ use crate::MakeWork;
 use crate::attempt::{self, Outcome};
 use crate::folder::Folder;
 use crate::master::Master;
+use crate::splits::Splits;
 
 /// Why attempts could not be run or reported on. An attempt that fails is no such error.
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +43,7 @@ pub(crate) struct Runner<'a> {
     pub runtime: Handle,
     pub folder: Folder,
     pub shuffle_secret: Bytes,
+    pub splits: RefCell<Splits>,
     /// Called on the runtime when a running attempt loses its master.
     pub on_orphaned: fn(&TaskError),
     credentials: Credentials,
@@ -75,6 +77,7 @@ pub(crate) fn run(
         runtime: handle,
         folder,
         shuffle_secret,
+        splits: RefCell::default(),
         on_orphaned,
         credentials,
         files: OnceCell::new(),

@@ -24,6 +24,12 @@ pub struct Segment {
     pub length: u64,
 }
 
+impl Segment {
+    pub fn has_records(&self) -> bool {
+        self.uncompressed_length != super::END_MARKER.len() as u64
+    }
+}
+
 /// A verified index file.
 pub struct Index(Box<[u8]>);
 

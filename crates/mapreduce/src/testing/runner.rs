@@ -145,7 +145,7 @@ impl Runner<'_> {
         let shuffle = Shuffle::new(context.conf(), sort.clone(), source)?;
         for (id, &attempt) in (0..).zip(maps) {
             let (status, address) = (CompletionStatus::Succeeded, String::new());
-            shuffle.feed().event(&CompletionEvent { id, attempt, status, address, run_time_millis: 0 });
+            shuffle.feed().events(&[CompletionEvent { id, attempt, status, address, run_time_millis: 0 }]);
         }
         let mut groups = shuffle.run(work.combiner(context)?, work.grouping_order())?;
         let mut output = self.create_output(&attempt)?;

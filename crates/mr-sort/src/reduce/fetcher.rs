@@ -1,7 +1,6 @@
 //! A thread that gets map outputs, from this node's disks or from a shuffle service.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -13,9 +12,11 @@ use heddle_shuffle::{FetchError, ShuffleClient};
 use super::schedule::{Batch, Fault, Verdict};
 use super::store::Run;
 use super::{Placement, Shared};
+use crate::Meter;
+use crate::disks::OUTPUT_FILE;
 use crate::error::SortError;
+use crate::pages::{self, Room};
 use crate::run::{FileRun, Location, MemoryRun};
-use crate::{Meter, pages};
 
 /// A local segment up to this size costs less in memory than as an open file with a buffer.
 const SMALL_SEGMENT: u64 = 64 << 10;
@@ -152,7 +153,7 @@ impl Fetcher {
             } else {
                 copy_to_disk(&self.shared, input, segment)?
             };
-            commit(&self.shared, batch.maps[0].map, segment, run);
+            commit(&self.shared, batch.maps[0].map, segment, Some(run));
             batch.maps.pop_front();
         }
         reply.finish();
@@ -161,22 +162,23 @@ impl Fetcher {
 }
 
 fn read_local(shared: &Shared, map: TaskAttemptId) -> Result<(), Failure> {
-    let merger = &shared.merger;
-    let (path, segment) = merger.disks.find_output(map, shared.fetch_options.reduce).map_err(damaged)?;
-    let name = path.display().to_string();
-    let named = |error| damaged(format!("{name}: {error}"));
-    let run = if segment.uncompressed_length <= SMALL_SEGMENT && fits_memory(shared, segment) {
-        let mut file = File::open(path).map_err(named)?;
-        file.seek(SeekFrom::Start(segment.offset)).map_err(named)?;
-        merger.meter.read(segment.length);
-        load(shared, file, segment)?
-    } else {
-        Run::File(
-            FileRun::check(Location::InPlace(path), segment, merger.codec, &merger.meter).map_err(named)?,
-        )
-    };
+    let segment = shared.merger.disks.segment(map, shared.fetch_options.reduce).map_err(damaged)?;
+    let run = segment.has_records().then(|| open_local(shared, map, segment)).transpose()?;
     commit(shared, map, segment, run);
     Ok(())
+}
+
+fn open_local(shared: &Shared, map: TaskAttemptId, segment: Segment) -> Result<Run, Failure> {
+    let merger = &shared.merger;
+    let (mut file, path) = merger.disks.open(map, OUTPUT_FILE).map_err(damaged)?;
+    let named = |error| damaged(format!("{}: {error}", path.display()));
+    if segment.uncompressed_length > SMALL_SEGMENT || !fits_memory(shared, segment) {
+        let run = FileRun::check(Location::InPlace(path.clone()), segment, merger.codec, &merger.meter);
+        return run.map(Run::File).map_err(named);
+    }
+    file.seek(SeekFrom::Start(segment.offset)).map_err(named)?;
+    merger.meter.read(segment.length);
+    load(shared, BufReader::with_capacity(segment.length.min(SMALL_SEGMENT) as usize, file), segment)
 }
 
 fn fits_memory(shared: &Shared, segment: Segment) -> bool {
@@ -190,7 +192,7 @@ fn load(shared: &Shared, input: impl Read, segment: Segment) -> Result<Run, Fail
     let bytes = segment.uncompressed_length as usize;
     let footprint = pages::footprint(bytes);
     shared.reserve(footprint)?;
-    let run = MemoryRun::load(input, segment, shared.merger.codec, pages::dense(bytes)?);
+    let run = MemoryRun::load(input, segment, shared.merger.codec, Room::new(bytes)?);
     run.map(Run::Memory).map_err(|error| {
         shared.change(|state| state.store.release(footprint));
         damaged(error)
@@ -209,16 +211,20 @@ fn copy_to_disk(shared: &Shared, mut input: impl Read, segment: Segment) -> Resu
     FileRun::check(Location::Own(path), segment, merger.codec, &merger.meter).map(Run::File).map_err(damaged)
 }
 
-fn commit(shared: &Shared, map: TaskAttemptId, segment: Segment, run: Run) {
-    shared.change(|state| {
-        if !state.is_over() && state.schedule.complete(map) {
-            shared.merger.meter.add(TaskCounter::ShuffledMaps, 1);
-            shared.merger.meter.add(TaskCounter::ReduceShuffleBytes, segment.length);
-            state.store.add(run);
-        } else if let Run::Memory(run) = run {
-            state.store.release(run.footprint());
-        }
-    });
+fn commit(shared: &Shared, map: TaskAttemptId, segment: Segment, run: Option<Run>) {
+    let mut state = shared.lock();
+    let was_short = state.store.is_short();
+    if !state.is_over() && state.schedule.complete(map) {
+        shared.merger.meter.add(TaskCounter::ShuffledMaps, 1);
+        shared.merger.meter.add(TaskCounter::ReduceShuffleBytes, segment.length);
+        run.into_iter().for_each(|run| state.store.add(run));
+    } else if let Some(Run::Memory(run)) = run {
+        state.store.release(run.footprint());
+    }
+    // Waking the others costs more than fetching a small segment.
+    if was_short || state.is_over() || state.store.has_chore() {
+        shared.changed.notify_all();
+    }
 }
 
 /// Shows a slow transfer to be alive.

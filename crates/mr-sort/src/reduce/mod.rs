@@ -133,8 +133,8 @@ impl Shared {
 
 impl Feed {
     /// Takes events in the master's order. Repeats, and events of reducers, do no harm.
-    pub fn event(&self, event: &CompletionEvent) {
-        self.0.change(|state| state.schedule.event(event));
+    pub fn events(&self, events: &[CompletionEvent]) {
+        self.0.change(|state| events.iter().for_each(|event| state.schedule.event(event)));
     }
 
     /// Whether no more events are needed.
