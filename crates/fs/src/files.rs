@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use heddle_conf::keys::fs as keys;
 use heddle_conf::{ConfError, Configuration};
 use heddle_security::Identity;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
 
 use crate::{CreateOptions, FileSystem, FileSystems, FsError, Location, Reader, Traffic, Writer};
@@ -125,6 +126,6 @@ impl Files {
     }
 
     fn counts(&self) -> MutexGuard<'_, BTreeMap<String, Traffic>> {
-        self.traffic.lock().unwrap_or_else(PoisonError::into_inner)
+        self.traffic.lock()
     }
 }

@@ -1,6 +1,6 @@
 //! What every service shares: finding a job, loading it, and deciding who may see it.
 
-use std::sync::{Arc, RwLock};
+use std::sync::Arc;
 
 use heddle_conf::addresses::Scheme;
 use heddle_conf::keys::{job, job_master};
@@ -12,6 +12,7 @@ use heddle_mr_rest::{ConfFileError, Property, read_properties};
 use heddle_records::Millis;
 use heddle_security::{Acl, Delegation, Gate, Groups, Identity, KeyMaker, ProxyUsers};
 use heddle_web::Secrets;
+use parking_lot::RwLock;
 use tokio::runtime::Handle;
 use tokio::sync::{OnceCell, Semaphore, watch};
 use tokio::task::{JoinError, spawn_blocking};

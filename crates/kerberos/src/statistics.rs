@@ -1,7 +1,9 @@
 //! This process's logins, counted for its metrics.
 
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Statistics {
@@ -22,5 +24,5 @@ pub fn statistics() -> Statistics {
 }
 
 pub(crate) fn update<T>(change: impl FnOnce(&mut Statistics) -> T) -> T {
-    change(&mut STATISTICS.lock().unwrap_or_else(PoisonError::into_inner))
+    change(&mut STATISTICS.lock())
 }

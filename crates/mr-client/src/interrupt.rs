@@ -1,9 +1,10 @@
 //! What cuts a job's client short: Ctrl-C, or a switch in the program.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use signal_hook::consts::SIGINT;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -28,7 +29,7 @@ pub struct Interrupt(Signal);
 impl Interrupt {
     pub fn listen() -> io::Result<Self> {
         let signal = signal(SignalKind::interrupt())?;
-        let mut listeners = LISTENERS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut listeners = LISTENERS.lock();
         let (count, is_fatal) = match &mut *listeners {
             Some(known) => known,
             unknown => {
@@ -50,7 +51,7 @@ impl Interrupt {
 
 impl Drop for Interrupt {
     fn drop(&mut self) {
-        if let Some((count, is_fatal)) = &mut *LISTENERS.lock().unwrap_or_else(PoisonError::into_inner) {
+        if let Some((count, is_fatal)) = &mut *LISTENERS.lock() {
             *count -= 1;
             is_fatal.store(*count == 0, Ordering::SeqCst);
         }

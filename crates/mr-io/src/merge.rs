@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use heddle_fs::{CONCURRENT_CALLS, Existing, FileStatus, FileSystem, FsError, Location};
+use parking_lot::Mutex;
 
 /// What a merge has set out to do. A call that fails may have had its effect, so each is noted beforehand.
 #[derive(Default)]
@@ -18,12 +18,12 @@ enum Change {
 
 impl Journal {
     fn note(&self, change: Change) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(change);
+        self.0.lock().push(change);
     }
 
     /// Removes the files that were moved, and then the new folders that this has emptied. Logs what it cannot.
     pub async fn roll_back(self, fs: &FileSystem) {
-        let changes = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let changes = self.0.into_inner();
         let (moves, folders): (Vec<_>, Vec<_>) =
             changes.into_iter().partition(|change| matches!(change, Change::Move { .. }));
         stream::iter(moves).for_each_concurrent(CONCURRENT_CALLS, |change| change.undo(fs)).await;

@@ -18,7 +18,7 @@ mod reduce;
 mod run;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 pub use combine::{Combine, Combiner, Fold, Sink};
 pub use error::{JobError, SortError};
@@ -37,8 +37,4 @@ pub struct SortTask {
     pub local_dirs: Vec<PathBuf>,
     pub order: Arc<dyn KeyOrder>,
     pub meter: Meter,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,9 +1,10 @@
 //! What a task's status thread can see of the work.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use heddle_mr_protocol::{Counters, FileSystemCounter, TaskCounter, TaskKind};
+use parking_lot::Mutex;
 
 const MAP_COUNTERS: &[TaskCounter] =
     &[TaskCounter::MapOutputRecords, TaskCounter::MapOutputBytes, TaskCounter::MapOutputMaterializedBytes];
@@ -93,7 +94,7 @@ impl Meter {
     /// How much of the present phase is done, from 0 to 1: a map's last merge, a reducer's fetches, or the
     /// reading of its groups.
     pub fn fraction(&self) -> f32 {
-        match *crate::lock(&self.0.goal) {
+        match *self.0.goal.lock() {
             None => 0.0,
             Some(Goal { steps: 0, .. }) => 1.0,
             Some(Goal { counter, start, steps }) => {
@@ -107,7 +108,7 @@ impl Meter {
     }
 
     pub(crate) fn begin_phase(&self, counter: TaskCounter, steps: u64) {
-        *crate::lock(&self.0.goal) = Some(Goal { counter, start: self.get(counter), steps });
+        *self.0.goal.lock() = Some(Goal { counter, start: self.get(counter), steps });
     }
 
     pub(crate) fn get(&self, counter: TaskCounter) -> u64 {

@@ -5,12 +5,12 @@ use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use heddle_conf::keys::job_task as keys;
 use heddle_conf::{ConfError, Configuration};
 use heddle_mr_protocol::{CounterKey, CounterLimits, Counters, TaskAttemptId, TaskCounter};
-use heddle_records::lock;
+use parking_lot::Mutex;
 
 /// An attempt's configuration, counters and status. Clones share them.
 #[derive(Clone)]
@@ -110,7 +110,7 @@ impl Context {
     /// Looks a counter up and adds to it.
     pub fn increment(&self, group: &str, name: &str, amount: i64) {
         let key = self.shared.limits.shorten(group, name);
-        let settled = &mut lock(&self.shared.tally).settled;
+        let settled = &mut self.shared.tally.lock().settled;
         let is_new = settled.get(key).is_none();
         if !is_new || self.check().is_ok() {
             settled.add(key, amount);
@@ -123,7 +123,7 @@ impl Context {
 
     /// What has been counted through this context.
     pub fn counters(&self) -> Counters {
-        let tally = lock(&self.shared.tally);
+        let tally = self.shared.tally.lock();
         let mut counters = tally.settled.clone();
         tally.live.iter().for_each(|count| count.add_to(&mut counters));
         counters
@@ -131,12 +131,12 @@ impl Context {
 
     /// Sets the line that reports of the task show.
     pub fn set_status(&self, status: &str) {
-        *lock(&self.shared.status) = status.chars().take(self.shared.max_status_length).collect();
+        *self.shared.status.lock() = status.chars().take(self.shared.max_status_length).collect();
         self.progress();
     }
 
     pub fn status(&self) -> String {
-        lock(&self.shared.status).clone()
+        self.shared.status.lock().clone()
     }
 
     /// Puts off `mapreduce.task.timeout`. Reading, writing, counting and setting the status do so too.
@@ -162,7 +162,7 @@ impl Context {
 
     fn live_counter(&self, name: Name) -> Counter {
         let count = Arc::new(Count { name, value: AtomicI64::new(0) });
-        lock(&self.shared.tally).live.push(count.clone());
+        self.shared.tally.lock().live.push(count.clone());
         Counter { count, shared: self.shared.clone(), one_writer: PhantomData }
     }
 
@@ -201,7 +201,7 @@ impl Counter {
 
 impl Drop for Counter {
     fn drop(&mut self) {
-        let mut tally = lock(&self.shared.tally);
+        let mut tally = self.shared.tally.lock();
         tally.live.retain(|count| !Arc::ptr_eq(count, &self.count));
         // Past the limits, a new name was not admitted.
         let is_refused = matches!(&self.count.name, Name::User(group, name)

@@ -1,6 +1,6 @@
 //! What the master is told of a running attempt.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use heddle_conf::ConfError;
@@ -10,7 +10,8 @@ use heddle_mr_protocol::{
     CounterKey, Counters, FileSystemCounter, Phase, TaskAttemptId, TaskKind, TaskStatus,
 };
 use heddle_mr_sort::{Feed, Meter};
-use heddle_records::{Millis, lock};
+use heddle_records::Millis;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -64,7 +65,7 @@ impl Report {
     }
 
     pub fn enter(&self, phase: Phase) {
-        let (status, now) = (&mut *lock(&self.status), Millis::now().0);
+        let (status, now) = (&mut *self.status.lock(), Millis::now().0);
         status.phase = phase;
         match (status.attempt.kind(), phase) {
             (TaskKind::Map, Phase::Sort) => status.map_finish_time = now,
@@ -74,12 +75,12 @@ impl Report {
             _ => {}
         }
         // Memory is at its peak now, and a short attempt is not sampled otherwise.
-        lock(&self.usage).sample();
+        self.usage.lock().sample();
         self.context.progress();
     }
 
     pub fn add_fetch_failure(&self, map: TaskAttemptId) {
-        lock(&self.status).fetch_failures.push(map);
+        self.status.lock().fetch_failures.push(map);
         self.urgent.notify_one();
     }
 
@@ -93,8 +94,8 @@ impl Report {
     /// Takes the fetch failures that have not been reported.
     pub fn status(&self) -> TaskStatus {
         let mut counters = self.work_counters();
-        counters.add_all(&lock(&self.usage).sample());
-        let status = &mut *lock(&self.status);
+        counters.add_all(&self.usage.lock().sample());
+        let status = &mut *self.status.lock();
         let progress = match (status.attempt.kind(), status.phase) {
             (TaskKind::Map, Phase::Map) if self.sorts => MAP_SHARE * self.context.input_fraction(),
             (TaskKind::Map, Phase::Map) => self.context.input_fraction(),

@@ -53,7 +53,7 @@ mod tests {
         let (mut file, mut offsets) = (Vec::new(), Vec::new());
         let all = [10, 20, 40_000, 30].map(|size| {
             offsets.push(file.len() as u64);
-            let data = SplitData::Custom { bytes: vec![7; size].into(), length: 1 };
+            let data = SplitData::Custom { bytes: vec![7; size], length: 1 };
             let split = Split { data, hosts: Vec::new() };
             split.write(&mut file);
             split

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use heddle_cgroups::{Cgroups, Group, OutOfMemory, Size};
 use heddle_conf::{ConfError, Configuration};
-use heddle_records::{ContainerId, Resource, lock};
+use heddle_records::{ContainerId, Resource};
+use parking_lot::Mutex;
 use procfs::FromRead;
 use procfs::process::SmapsRollup;
 use rustix::process::Signal;
@@ -130,7 +131,7 @@ impl Monitor {
     pub fn confine(&self, id: ContainerId, size: Resource) -> io::Result<Vec<PathBuf>> {
         let container = self.container(id, size);
         let Some(group) = &container.group else { return Ok(Vec::new()) };
-        let mut seen = lock(&container.seen);
+        let mut seen = container.seen.lock();
         let files = group.create(size_of(size))?;
         seen.applied = Some((size_of(size), true));
         Ok(files)
@@ -138,7 +139,7 @@ impl Monitor {
 
     /// Also takes over the groups of a container that an earlier daemon has started.
     pub fn watch(&self, id: ContainerId, root: Root, size: Resource) {
-        lock(&self.container(id, size).wanted).root = Some(root);
+        self.container(id, size).wanted.lock().root = Some(root);
         self.beans.begin(id);
         self.beans.change(id, |course| course.pid = Some(root.pid));
         self.resize(id, size);
@@ -147,18 +148,18 @@ impl Monitor {
 
     pub fn resize(&self, id: ContainerId, size: Resource) {
         self.beans.change(id, |course| course.size = size);
-        let Some(container) = lock(&self.containers).get(&id).cloned() else { return };
-        let mut wanted = lock(&container.wanted);
+        let Some(container) = self.containers.lock().get(&id).cloned() else { return };
+        let mut wanted = container.wanted.lock();
         wanted.size = size_of(size);
         if container.group.is_some() && wanted.root.is_some() {
             let container = container.clone();
-            spawn_blocking(move || container.settle(&mut lock(&container.seen)));
+            spawn_blocking(move || container.settle(&mut container.seen.lock()));
         }
     }
 
     /// For a container whose processes have ended: whether the kernel has killed one for the container's memory.
     pub async fn kernels_verdict(&self, id: ContainerId) -> Option<Kill> {
-        let container = lock(&self.containers).get(&id).cloned()?;
+        let container = self.containers.lock().get(&id).cloned()?;
         let (group, checks) = (container.group.clone()?, self.checks);
         let read = move || {
             if group.out_of_memory() == Some(OutOfMemory::Outside) {
@@ -166,14 +167,14 @@ impl Monitor {
                     "the kernel killed a process of {id}, which was within its size: the machine lacked memory"
                 );
             }
-            container.killed_by_kernel(&lock(&container.seen), checks)
+            container.killed_by_kernel(&container.seen.lock(), checks)
         };
         spawn_blocking(read).await.ok()?
     }
 
     /// Ends the watch, kills what is left in the container's groups and removes them.
     pub async fn release(self: &Arc<Self>, id: ContainerId) {
-        let container = lock(&self.containers).remove(&id);
+        let container = self.containers.lock().remove(&id);
         let Some(group) = container.and_then(|container| container.group.clone()) else { return };
         let monitor = self.clone();
         let remove = move || {
@@ -196,7 +197,7 @@ impl Monitor {
     }
 
     pub fn last_pass(&self) -> Pass {
-        *lock(&self.last_pass)
+        *self.last_pass.lock()
     }
 
     /// Calls `kill` for each container that outgrows its memory. Sleeps while there is none to watch.
@@ -206,8 +207,8 @@ impl Monitor {
         loop {
             let until_pass = interval.saturating_sub(last_pass.elapsed());
             sleep(if glances { until_pass.min(GLANCE_INTERVAL) } else { until_pass }).await;
-            if lock(&self.containers).is_empty() {
-                lock(&self.last_pass).used = Utilization::default();
+            if self.containers.lock().is_empty() {
+                self.last_pass.lock().used = Utilization::default();
                 self.has_work.notified().await;
                 last_pass = Instant::now();
                 continue;
@@ -247,11 +248,11 @@ impl Monitor {
         for (container, root) in containers {
             let usages = self.usages(table.take_container(root));
             verdicts.extend(container.judge(&usages, self.checks).map(|kill| (container.id, kill)));
-            let used = lock(&container.seen).meter.read(&usages, elapsed);
+            let used = container.seen.lock().meter.read(&usages, elapsed);
             self.beans.count_usage(container.id, used);
             total += used;
         }
-        let mut pass = lock(&self.last_pass);
+        let mut pass = self.last_pass.lock();
         *pass = Pass { used: total, total_time: pass.total_time + began.elapsed() };
         verdicts
     }
@@ -260,7 +261,7 @@ impl Monitor {
         let changed = self.watched().into_iter().filter(|(container, _)| container.has_notably_changed());
         let look = |(container, root): (Arc<Container>, Root)| {
             let usages = self.usages(ProcessTable::container(root));
-            Some((container.id, container.remember(&mut lock(&container.seen), &usages, self.checks)?))
+            Some((container.id, container.remember(&mut container.seen.lock(), &usages, self.checks)?))
         };
         changed.filter_map(look).collect()
     }
@@ -271,7 +272,7 @@ impl Monitor {
     }
 
     fn watched(&self) -> Vec<(Arc<Container>, Root)> {
-        lock(&self.containers).values().filter_map(|it| Some((it.clone(), lock(&it.wanted).root?))).collect()
+        self.containers.lock().values().filter_map(|it| Some((it.clone(), it.wanted.lock().root?))).collect()
     }
 
     fn container(&self, id: ContainerId, size: Resource) -> Arc<Container> {
@@ -281,19 +282,19 @@ impl Monitor {
             wanted: Mutex::new(Wanted { size: size_of(size), root: None }),
             seen: Mutex::default(),
         };
-        lock(&self.containers).entry(id).or_insert_with(|| Arc::new(new())).clone()
+        self.containers.lock().entry(id).or_insert_with(|| Arc::new(new())).clone()
     }
 }
 
 impl Container {
     fn limit_bytes(&self) -> u64 {
-        u64::try_from(lock(&self.wanted).size.memory_mb).unwrap_or(0).saturating_mul(1 << 20)
+        u64::try_from(self.wanted.lock().size.memory_mb).unwrap_or(0).saturating_mul(1 << 20)
     }
 
     /// Brings the group to the wanted size. Returns whether the kernel now holds the container to its memory.
     fn settle(&self, seen: &mut Seen) -> bool {
         let Some(group) = &self.group else { return false };
-        let size = lock(&self.wanted).size;
+        let size = self.wanted.lock().size;
         if seen.applied != Some((size, true)) {
             let result = group.resize(size);
             let is_news = seen.applied.replace((size, result.is_ok())) != seen.applied;
@@ -308,7 +309,7 @@ impl Container {
     }
 
     fn judge(&self, usages: &[Usage], checks: MemoryChecks) -> Option<Kill> {
-        let mut seen = lock(&self.seen);
+        let mut seen = self.seen.lock();
         // The sum over processes counts shared pages many times, so the kernel's judgement replaces it.
         let polled = MemoryChecks { physical: !self.settle(&mut seen) && checks.physical, ..checks };
         self.remember(&mut seen, usages, checks).or_else(|| {
@@ -319,7 +320,7 @@ impl Container {
 
     fn has_notably_changed(&self) -> bool {
         let Some(held) = self.group.as_ref().and_then(Group::held_bytes) else { return false };
-        let mut seen = lock(&self.seen);
+        let mut seen = self.seen.lock();
         let is_notable = held.abs_diff(seen.held_bytes) > self.limit_bytes() / NOTABLE_CHANGE;
         if is_notable {
             seen.held_bytes = held;

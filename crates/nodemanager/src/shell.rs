@@ -1,12 +1,13 @@
 //! Feeds events to the state machine, and carries out its actions.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hadoop_protos::yarn::NodeHealthStatusProto;
 use heddle_records::{ApplicationId, ContainerId, Millis, NodeId};
 use heddle_security::KeyMaker;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, watch};
 use tracing::info;
 
@@ -99,13 +100,13 @@ impl Shell {
     }
 
     pub fn keys(&self) -> MutexGuard<'_, Keys> {
-        self.keys.lock().unwrap_or_else(PoisonError::into_inner)
+        self.keys.lock()
     }
 
     /// Applies an event, and saves what it changed. The actions that follow only start work, so they run
     /// under the lock, in order.
     pub fn update<T>(&self, event: impl FnOnce(&mut Node, Millis) -> T) -> T {
-        let mut node = self.node.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut node = self.node.lock();
         let result = event(&mut node, Millis::now());
         recovery::records::save(&self.store, &mut node);
         for action in node.take_actions() {

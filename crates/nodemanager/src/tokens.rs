@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::Mutex;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hadoop_protos::yarn::SystemCredentialsForAppsProto;
-use heddle_records::{ApplicationId, lock};
+use heddle_records::ApplicationId;
 use heddle_security::{Credentials, Identity, MASTER_TOKEN_KIND};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
@@ -52,7 +52,7 @@ impl TokenDesk {
 
     /// `tokens`, with each replacement in place of the token for the same service.
     pub fn freshen(&self, application: ApplicationId, Tokens(mut credentials): Tokens) -> Tokens {
-        for new in lock(&self.replacements).get(&application).iter().flat_map(|all| all.tokens.values()) {
+        for new in self.replacements.lock().get(&application).iter().flat_map(|all| all.tokens.values()) {
             credentials.tokens.retain(|_, old| (&old.kind, &old.service) != (&new.kind, &new.service));
             credentials.add(new.clone());
         }
@@ -72,7 +72,7 @@ impl TokenDesk {
                 credentials.inspect_err(|error| warn!("cannot read the new tokens of {id}: {error}")).ok()?,
             ))
         };
-        *lock(&self.replacements) = list.iter().filter_map(read).collect();
+        *self.replacements.lock() = list.iter().filter_map(read).collect();
     }
 }
 

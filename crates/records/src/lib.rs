@@ -12,8 +12,6 @@ mod time;
 mod timing;
 mod version;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use ids::{ApplicationId, AttemptId, ContainerId, NodeId, ParseIdError};
 pub use resource::Resource;
 pub use time::Millis;
@@ -23,9 +21,4 @@ pub use version::{HADOOP_VERSION, MinimumVersion};
 /// Wraps a value as a message field: `container_id: field(id)`.
 pub fn field<Proto>(value: impl Into<Proto>) -> protobuf::MessageField<Proto> {
     protobuf::MessageField::some(value.into())
-}
-
-/// Goes on after a panic under the lock, which must not take a whole daemon, or a task's last report, with it.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,11 +1,12 @@
 //! Who callers are, whom they may act for, and who administers. A standby needs these too.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use heddle_conf::keys::resourcemanager as keys;
 use heddle_conf::{ConfError, Configuration};
 use heddle_rpc::Caller;
 use heddle_security::{Acl, Groups, Identity, ProxyUsers};
+use parking_lot::RwLock;
 
 use crate::cluster::{Member, Requester, audit};
 use crate::refusal::Refusal;
@@ -34,7 +35,7 @@ impl Users {
 
     pub fn refresh_admins(&self, conf: &Configuration) -> Result<Acl, ConfError> {
         let admins = admins(conf, &self.identity)?;
-        *self.admins.write().unwrap_or_else(PoisonError::into_inner) = admins.clone();
+        *self.admins.write() = admins.clone();
         Ok(admins)
     }
 
@@ -52,7 +53,7 @@ impl Users {
 
     /// Holds whether or not ACLs are enabled.
     pub async fn is_admin(&self, caller: Arc<Caller>) -> bool {
-        self.identify(caller).await.is_on(&self.admins.read().unwrap_or_else(PoisonError::into_inner))
+        self.identify(caller).await.is_on(&self.admins.read())
     }
 
     pub async fn require_admin(&self, caller: Arc<Caller>, method: &'static str) -> Result<(), Refusal> {

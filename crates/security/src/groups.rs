@@ -5,16 +5,17 @@ use std::ffi::CString;
 use std::io;
 use std::num::NonZeroUsize;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use heddle_conf::keys::security as keys;
 use heddle_conf::{ConfError, Configuration};
-use heddle_records::{Timing, lock};
+use heddle_records::Timing;
 use lru::LruCache;
 use nix::unistd::{Group, User, getgrouplist};
+use parking_lot::Mutex;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::Instant;
 use tracing::warn;
@@ -123,17 +124,17 @@ impl Groups {
 
     /// The look-ups that the cache has not saved.
     pub fn timing(&self) -> Timing {
-        *lock(&self.finder.timing)
+        *self.finder.timing.lock()
     }
 
     /// Forgets what is cached.
     pub fn refresh(&self) {
-        lock(&self.cache).clear();
+        self.cache.lock().clear();
     }
 
     /// Also tells whether the slot has just replaced an outdated one.
     fn slot(&self, user: &str) -> (Arc<Slot>, bool) {
-        let mut cache = lock(&self.cache);
+        let mut cache = self.cache.lock();
         let slot = cache.get_or_insert_mut_ref(user, Arc::default);
         let earlier = slot.found.get().filter(|found| found.look_again <= Instant::now()).cloned();
         let is_new = earlier.is_some();
@@ -161,7 +162,7 @@ impl Finder {
         // The LDAP library panics on a malformed entry.
         let outcome = AssertUnwindSafe(self.source.groups_of(user)).catch_unwind().await;
         let (taken, now) = (begun.elapsed(), Instant::now());
-        lock(&self.timing).add(taken);
+        self.timing.lock().add(taken);
         if taken > self.slow {
             warn!("looking up the groups of {user:?} took {taken:.1?}");
         }

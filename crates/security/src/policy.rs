@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use heddle_conf::keys::kerberos::NM_PRINCIPAL;
@@ -11,6 +11,7 @@ use heddle_conf::{ConfError, Configuration, HostPort, Key};
 use heddle_kerberos::{Principal, with_host};
 use heddle_rpc::protocols::*;
 use heddle_rpc::{AuthMethod, Caller, RemoteException, SECURITY_LOG, ServiceAuthorizer};
+use parking_lot::RwLock;
 use tracing::{info, warn};
 
 use crate::hosts::Hosts;
@@ -58,13 +59,13 @@ impl ServicePolicy {
 
     pub fn refresh(&self, conf: &Configuration) -> Result<(), ConfError> {
         let rules = read_rules(conf)?;
-        *self.rules.write().unwrap_or_else(PoisonError::into_inner) = rules;
+        *self.rules.write() = rules;
         Ok(())
     }
 
     /// Returns why not, in Hadoop's words.
     async fn judge(&self, caller: &Caller, protocol: &str) -> Result<(), String> {
-        let rule = self.rules.read().unwrap_or_else(PoisonError::into_inner).get(protocol).cloned();
+        let rule = self.rules.read().get(protocol).cloned();
         let rule = rule.ok_or_else(|| format!("Protocol {:?} is not known.", format!("{protocol:.200}")))?;
         let from = caller.peer.ip().to_canonical();
         let refusal =

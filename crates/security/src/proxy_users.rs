@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use heddle_conf::keys::security as keys;
 use heddle_conf::{ConfError, Configuration};
 use heddle_rpc::{NoProxyUsers, ProxyAuthorizer, RemoteException};
+use parking_lot::RwLock;
 
 use crate::hosts::Hosts;
 use crate::{Acl, Groups};
@@ -30,7 +31,7 @@ impl ProxyUsers {
 
     /// Replaces the rules for later connections. May block; on an error the old rules stay.
     pub fn refresh(&self, conf: &Configuration) -> Result<(), ConfError> {
-        *self.rules.write().unwrap_or_else(PoisonError::into_inner) = read_rules(conf)?;
+        *self.rules.write() = read_rules(conf)?;
         Ok(())
     }
 }
@@ -55,7 +56,7 @@ impl ProxyAuthorizer for ProxyUsers {
         user: &'a str,
         from: IpAddr,
     ) -> BoxFuture<'a, Result<(), RemoteException>> {
-        let rule = self.rules.read().unwrap_or_else(PoisonError::into_inner).get(real_user).cloned();
+        let rule = self.rules.read().get(real_user).cloned();
         Box::pin(async move {
             let rule = match rule {
                 Some(rule) if rule.whom.look_up(user, Some(real_user), &self.groups).await => rule,

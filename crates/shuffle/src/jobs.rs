@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use heddle_fs::is_file_name;
 use heddle_records::ApplicationId;
 use heddle_security::{KeyMaker, MasterKey, Token};
+use parking_lot::RwLock;
 
 use crate::protocol;
 
@@ -58,15 +59,15 @@ pub struct Jobs(RwLock<HashMap<String, Arc<Job>>>);
 
 impl Jobs {
     pub fn add(&self, job: Job) {
-        self.0.write().unwrap_or_else(PoisonError::into_inner).insert(job_id(job.application), Arc::new(job));
+        self.0.write().insert(job_id(job.application), Arc::new(job));
     }
 
     pub fn remove(&self, application: ApplicationId) {
-        self.0.write().unwrap_or_else(PoisonError::into_inner).remove(&job_id(application));
+        self.0.write().remove(&job_id(application));
     }
 
     pub fn get(&self, job_id: &str) -> Option<Arc<Job>> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).get(job_id).cloned()
+        self.0.read().get(job_id).cloned()
     }
 }
 

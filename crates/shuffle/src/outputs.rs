@@ -4,12 +4,13 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Weak};
 
 use heddle_formats::ifile::{Index, IndexError};
 use heddle_fs::is_file_name;
-use heddle_records::{ApplicationId, lock};
+use heddle_records::ApplicationId;
 use lru::LruCache;
+use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::{Mode, OFlags, fstat, open, openat};
 
 use crate::jobs::Job;
@@ -90,7 +91,7 @@ impl DataFile {
 
     /// Losing its name changes a file's identity too.
     fn already_open(&self) -> Option<Arc<File>> {
-        let file = lock(&self.file).upgrade()?;
+        let file = self.file.lock().upgrade()?;
         file.metadata().is_ok_and(|now| Identity::of(&now) == self.identity).then_some(file)
     }
 }
@@ -116,11 +117,11 @@ impl Outputs {
     }
 
     pub fn set_folders(&self, folders: Vec<PathBuf>) {
-        *lock(&self.local_folders) = folders.into();
+        *self.local_folders.lock() = folders.into();
     }
 
     fn folders(&self) -> Arc<[PathBuf]> {
-        lock(&self.local_folders).clone()
+        self.local_folders.lock().clone()
     }
 
     /// Never waits for a disk.
@@ -131,7 +132,7 @@ impl Outputs {
 
     pub fn open(&self, job: &Job, map: &str) -> Result<(Arc<MapOutput>, Arc<File>), OutputError> {
         let (output, file) = self.look_up(job, map)?;
-        let (mut open_files, mut known) = (lock(&self.open_files), lock(&output.data.file));
+        let (mut open_files, mut known) = (self.open_files.lock(), output.data.file.lock());
         if known.strong_count() == 0 && open_files.len() < self.max_open_files {
             *known = Arc::downgrade(&file);
             open_files.push(file.clone());
@@ -142,7 +143,7 @@ impl Outputs {
 
     /// Dropping them may wait for a disk, which now frees the room of deleted ones.
     pub fn take_open_files(&self) -> Vec<Arc<File>> {
-        std::mem::take(&mut lock(&self.open_files))
+        std::mem::take(&mut self.open_files.lock())
     }
 
     fn look_up(&self, job: &Job, map: &str) -> Result<(Arc<MapOutput>, Arc<File>), OutputError> {
@@ -174,7 +175,7 @@ impl Outputs {
     }
 
     fn cache(&self) -> MutexGuard<'_, Cache> {
-        lock(&self.cache)
+        self.cache.lock()
     }
 
     fn read_index(&self, relative: PathBuf) -> Result<Index, OutputError> {

@@ -1,10 +1,10 @@
 //! A reducer's socket, plain or under TLS. The `try_` calls never wait, so any thread may make them.
 
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use heddle_tls::Acceptor;
 use heddle_tls::rustls::ServerConnection;
+use parking_lot::{Mutex, MutexGuard};
 use rustix::net::{SendFlags, Shutdown, send, shutdown};
 use tokio::io::Interest;
 use tokio::net::TcpStream;
@@ -30,7 +30,7 @@ impl Socket {
     }
 
     fn tls(&self) -> Option<MutexGuard<'_, ServerConnection>> {
-        self.tls.as_ref().map(|tls| tls.lock().unwrap_or_else(PoisonError::into_inner))
+        self.tls.as_ref().map(|tls| tls.lock())
     }
 
     /// Appends to `input`, and gives how much. Zero means that the reducer has closed its side.

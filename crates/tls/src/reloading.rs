@@ -2,9 +2,11 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, thread};
+
+use parking_lot::RwLock;
 
 use crate::TlsError;
 
@@ -31,7 +33,7 @@ impl<T: Send + Sync + 'static> Reloading<T> {
                 seen = now;
                 match load() {
                     Ok(value) => {
-                        *shared.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(value);
+                        *shared.write() = Arc::new(value);
                         tracing::info!(?files, "reloaded the TLS stores");
                     }
                     Err(error) => tracing::error!("the TLS stores stay as they were: {error}"),
@@ -45,7 +47,7 @@ impl<T: Send + Sync + 'static> Reloading<T> {
     }
 
     pub fn current(&self) -> Arc<T> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.read().clone()
     }
 }
 

@@ -5,13 +5,14 @@ mod direct;
 mod library;
 
 use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use heddle_conf::keys::fs as keys;
 use heddle_conf::keys::security::TOKEN_SERVICE_USES_IP;
 use heddle_conf::{ConfError, Configuration, HostPort};
 use heddle_security::{Identity, Token, token_service};
 use lru::LruCache;
+use parking_lot::{Mutex, MutexGuard};
 use url::Url;
 
 use crate::defaults::Defaults;
@@ -200,7 +201,7 @@ impl Clients {
     }
 
     fn cache(&self) -> MutexGuard<'_, Cache> {
-        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+        self.cache.lock()
     }
 
     /// The library tells a nameservice from a host by the absence of a port. Hadoop asks the configuration.

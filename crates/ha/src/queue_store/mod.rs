@@ -6,12 +6,11 @@ mod java_map;
 mod zookeeper;
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 use heddle_conf::keys::store as keys;
 use heddle_conf::{ConfError, Configuration};
-use heddle_records::lock;
 use heddle_security::Identity;
+use parking_lot::Mutex;
 
 use self::files::Folder;
 use self::zookeeper::Znodes;
@@ -58,7 +57,7 @@ impl QueueStore {
     /// `None` if the store is empty. Writes nothing.
     pub async fn load(&self) -> Result<Option<StoredQueues>, StoreError> {
         match &self.0 {
-            Kind::Memory(stored) => Ok(lock(stored).clone()),
+            Kind::Memory(stored) => Ok(stored.lock().clone()),
             Kind::Files(folder) => folder.load().await,
             Kind::ZooKeeper(znodes) => znodes.load().await,
         }
@@ -74,7 +73,7 @@ impl QueueStore {
         let version = match &self.0 {
             Kind::Memory(stored) => {
                 let version = old.map_or(1, |old| old.version + 1);
-                *lock(stored) = Some(StoredQueues { settings: settings.clone(), version });
+                *stored.lock() = Some(StoredQueues { settings: settings.clone(), version });
                 version
             }
             Kind::Files(folder) => folder.save(old, &settings).await?,

@@ -1,10 +1,10 @@
 //! The writes of one epoch, made durable in order by a task of their own.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
 use heddle_records::{ApplicationId, AttemptId, NodeId};
+use parking_lot::Mutex;
 use protobuf::Message;
 use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
@@ -44,7 +44,7 @@ impl Store {
     /// Diagnostics are shortened to keep a record within [`record_limit`](super::StoreConfig::record_limit).
     /// One that is still too large is logged and dropped, so check the size of a submission first.
     pub fn write(&self, write: Write) -> u64 {
-        let (queue, count) = &mut *self.queue.lock().unwrap_or_else(PoisonError::into_inner);
+        let (queue, count) = &mut *self.queue.lock();
         // After a failure nobody listens, and the number never becomes durable.
         let _ = queue.send(write);
         *count += 1;

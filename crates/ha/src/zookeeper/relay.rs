@@ -8,10 +8,11 @@
 use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_conf::HostPort;
+use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -80,7 +81,7 @@ impl Relay {
     }
 
     fn explain(&self, error: Error) -> Error {
-        let failures = self.failures.lock().unwrap_or_else(PoisonError::into_inner);
+        let failures = self.failures.lock();
         let failures: Vec<_> = failures.iter().map(|(server, cause)| format!("{server}: {cause}")).collect();
         match error {
             Error::NoHosts | Error::Timeout if !failures.is_empty() => {
@@ -167,7 +168,7 @@ impl Relay {
 
     /// Logs a failure, unless the last attempt failed alike.
     fn note(&self, server: &HostPort, failure: Option<&io::Error>) {
-        let mut failures = self.failures.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut failures = self.failures.lock();
         let Some(failure) = failure else { return drop(failures.remove(&server.to_string())) };
         let cause = match failure.kind() {
             io::ErrorKind::UnexpectedEof => "it closed the connection".to_owned(),

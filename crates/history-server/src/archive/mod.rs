@@ -5,12 +5,13 @@ mod cleaner;
 mod index;
 mod intake;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use heddle_fs::{CONCURRENT_CALLS, FileStatus, FileSystem, Files, FsError, Location};
 use heddle_history::FileName;
 use heddle_mr_protocol::JobId;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 use tracing::{info, warn};
 
@@ -166,7 +167,7 @@ impl Archive {
     }
 
     fn index(&self) -> MutexGuard<'_, Index> {
-        self.index.lock().unwrap_or_else(PoisonError::into_inner)
+        self.index.lock()
     }
 }
 

@@ -1,6 +1,6 @@
 //! What operators ask, through `mapred hsadmin`.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use hadoop_protos::ipc::GetGroupsForUserResponseProto;
 use heddle_conf::{ConfError, Configuration};
@@ -30,7 +30,7 @@ impl Calls<'_> {
     ) -> Self {
         let call = move |history: Arc<History>, caller: Arc<Caller>, _| async move {
             let (user, method) = (&caller.user, method.name);
-            let operators = history.operators.read().unwrap_or_else(PoisonError::into_inner).clone();
+            let operators = history.operators.read().clone();
             let line = Auditor::HistoryServer.line(user, Some(caller.peer.ip()), method, "HSAdminServer");
             if !operators.admits(&caller, &history.groups).await {
                 line.refused(&operators.to_string());
@@ -65,7 +65,7 @@ pub fn router(history: &Arc<History>) -> Router {
         })
         .on(REFRESH_SUPER_USER_GROUPS_CONFIGURATION, |history, conf| history.proxy_users.refresh(conf))
         .on(REFRESH_ADMIN_ACLS, |history, conf| {
-            *history.operators.write().unwrap_or_else(PoisonError::into_inner) = settings::operators(conf)?;
+            *history.operators.write() = settings::operators(conf)?;
             Ok(())
         })
         .on(REFRESH_LOADED_JOB_CACHE, |history, conf| {

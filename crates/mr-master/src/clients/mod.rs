@@ -8,7 +8,7 @@ mod reports;
 pub mod rest;
 
 use std::future::ready;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use acls::{JobAcls, Right};
@@ -22,6 +22,7 @@ use heddle_mr_protocol::{JobId, TaskAttemptId, TaskId, hold_asked};
 use heddle_records::field;
 use heddle_rpc::protocols::job_client::*;
 use heddle_rpc::{Authentication, Caller, RemoteException, Router};
+use parking_lot::Mutex;
 use tokio::time::timeout;
 use tracing::info;
 
@@ -118,7 +119,7 @@ impl ClientService {
         };
         let standing =
             Standing { started: clock.start, progress, last_wave, has_ended: report.outcome.is_some() };
-        self.forecast.lock().unwrap_or_else(PoisonError::into_inner).hold(standing, is_follower, clock.now())
+        self.forecast.lock().hold(standing, is_follower, clock.now())
     }
 
     async fn counters(

@@ -7,13 +7,14 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream as StdUnixStream;
 use std::path::{self, PathBuf};
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{SinkExt, StreamExt};
 use heddle_conf::keys::job_master::COMMITTER_TIMEOUT;
 use heddle_records::java_commands::{HELPER_CLASS, MASTER_CLASS};
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
@@ -202,7 +203,7 @@ impl Tail {
         let mut buffer = vec![0; 1 << 16];
         while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
             _ = log.write_all(&buffer[..length]).and_then(|()| log.flush());
-            let mut tail = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut tail = self.0.lock();
             tail.extend(&buffer[..length]);
             let surplus = tail.len().saturating_sub(TAIL_BYTES);
             tail.drain(..surplus);
@@ -210,7 +211,7 @@ impl Tail {
     }
 
     fn describe(&self) -> String {
-        let mut tail = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tail = self.0.lock();
         match String::from_utf8_lossy(tail.make_contiguous()).trim() {
             "" => String::new(),
             text => format!("\nIts last output:\n{text}"),

@@ -5,13 +5,13 @@ mod jvm;
 mod wire;
 
 use std::ffi::OsString;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
 use heddle_conf::keys::job_master as keys;
 use heddle_conf::{ConfError, Configuration};
 use jvm::{Call, Launch};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
 pub use wire::Verb;
@@ -103,7 +103,7 @@ impl Helper {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 }
 

@@ -5,7 +5,7 @@ mod java;
 mod profile;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -27,6 +27,7 @@ use heddle_rpc::protocols::container_management::{
 };
 use heddle_rpc::{CallError, Client, ClientOptions, Link, Retry};
 use heddle_security::{Credentials, Token};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::Engine;
 
@@ -157,7 +158,7 @@ impl Launcher {
     }
 
     fn keys(&self) -> MutexGuard<'_, Keys> {
-        self.keys.lock().unwrap_or_else(PoisonError::into_inner)
+        self.keys.lock()
     }
 }
 

@@ -64,7 +64,7 @@ impl Fetcher {
         while !state.is_over() {
             match state.schedule.next(Instant::now()) {
                 Ok(batch) => return Some(batch),
-                Err(deadline) => state = self.shared.wait(state, deadline),
+                Err(deadline) => self.shared.wait(&mut state, deadline),
             }
         }
         None

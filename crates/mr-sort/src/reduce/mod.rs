@@ -5,7 +5,7 @@ mod schedule;
 mod store;
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -15,6 +15,7 @@ use heddle_formats::KeyOrder;
 use heddle_mr_protocol::{CompletionEvent, TaskAttemptId, TaskCounter};
 use heddle_security::KeyMaker;
 use heddle_shuffle::FetchOptions;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use self::fetcher::Fetcher;
 use self::schedule::Schedule;
@@ -89,15 +90,14 @@ impl State {
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, State> {
-        crate::lock(&self.state)
+        self.state.lock()
     }
 
-    fn wait<'a>(&self, state: MutexGuard<'a, State>, deadline: Option<Instant>) -> MutexGuard<'a, State> {
-        let Some(deadline) = deadline else {
-            return self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
-        };
-        let timeout = deadline.saturating_duration_since(Instant::now());
-        self.changed.wait_timeout(state, timeout).unwrap_or_else(PoisonError::into_inner).0
+    fn wait(&self, state: &mut MutexGuard<'_, State>, deadline: Option<Instant>) {
+        match deadline {
+            Some(deadline) => _ = self.changed.wait_until(state, deadline),
+            None => self.changed.wait(state),
+        }
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
@@ -125,7 +125,7 @@ impl Shared {
             if !was_short {
                 self.changed.notify_all();
             }
-            state = self.wait(state, None);
+            self.wait(&mut state, None);
         }
         Err(SortError::shuffle("it is over"))
     }
@@ -205,7 +205,7 @@ impl Shuffle {
             if let Some(chore) = state.store.next_chore() {
                 return Ok(Some(chore));
             }
-            state = self.shared.wait(state, None);
+            self.shared.wait(&mut state, None);
         }
         match std::mem::replace(&mut state.life, Life::Closed) {
             Life::Failed(error) => Err(error),

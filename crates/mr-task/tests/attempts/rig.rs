@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fs;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use heddle_conf::Configuration;
 use heddle_formats::KeyOrder;
@@ -15,6 +15,7 @@ use heddle_mr_sort::{Combiner, Groups};
 use heddle_mr_task::{Context, Input, JobError, MapOutput, Output, TaskError, Work, run_in_process};
 use heddle_rpc::{RemoteException, Server};
 use heddle_security::Credentials;
+use parking_lot::{Mutex, MutexGuard};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
@@ -43,7 +44,7 @@ pub struct Master(Mutex<State>);
 
 impl Master {
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap()
+        self.0.lock()
     }
 
     fn note(&self, call: Call) -> Answer<()> {
@@ -111,7 +112,7 @@ impl Rig {
     /// One map for each text, and then the reduces.
     pub fn new(texts: &[&str], reduces: u32) -> Self {
         static TURN: Mutex<()> = Mutex::new(());
-        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = TURN.lock();
         let folder = TempDir::new().unwrap();
         let path = |name: &str| format!("{}/{name}", folder.path().display());
         fs::create_dir_all(path("container/tmp")).unwrap();

@@ -16,13 +16,14 @@ mod task;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use hadoop_protos::yarn::{
     ContainerManagerApplicationProto, ContainerTokenIdentifierProto, ContainerTypeProto,
 };
-use heddle_records::{ApplicationId, ContainerId, exit_status, lock};
+use heddle_records::{ApplicationId, ContainerId, exit_status};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -107,22 +108,22 @@ impl Aggregation {
 
     /// Takes up the inherited uploads. Applications that have not been added again by now count as ended.
     pub fn resume(&self, shell: &Arc<Shell>) {
-        for application in lock(&self.applications).values().filter(|application| application.is_inherited) {
-            let has_ended = lock(&application.state).has_ended;
+        for application in self.applications.lock().values().filter(|application| application.is_inherited) {
+            let has_ended = application.state.lock().has_ended;
             self.reports().set_closing(application.id, has_ended);
             self.spawn(shell, application.clone());
         }
     }
 
     pub fn has_application(&self, id: ApplicationId) -> bool {
-        lock(&self.applications).contains_key(&id)
+        self.applications.lock().contains_key(&id)
     }
 
     /// Call it before the application's containers start. Only the first `description` counts.
     pub fn add_application(&self, shell: &Arc<Shell>, description: &ContainerManagerApplicationProto) {
         let id = ApplicationId::from(&*description.id);
         let log_dirs = shell.health.disks().log.readable();
-        let mut applications = lock(&self.applications);
+        let mut applications = self.applications.lock();
         let Some(application) = applications.get(&id) else {
             let tokens = shell.tokens.read(description.credentials());
             let mut record = Record::new(id, description, tokens, shell.id(), &self.settings);
@@ -130,7 +131,7 @@ impl Aggregation {
             let application = applications.entry(id).or_insert(Application::new(id, record, false));
             return self.spawn(shell, application.clone());
         };
-        let mut state = lock(&application.state);
+        let mut state = application.state.lock();
         if state.add_log_dirs(&log_dirs) {
             application.changed.notify_one();
         }
@@ -169,7 +170,7 @@ impl Aggregation {
     }
 
     pub fn reports(&self) -> MutexGuard<'_, Reports> {
-        lock(&self.reports)
+        self.reports.lock()
     }
 
     /// Gives the uploads of ended applications `grace` to finish. The next daemon takes up the rest.
@@ -183,8 +184,8 @@ impl Aggregation {
     }
 
     fn change(&self, id: ApplicationId, change: impl FnOnce(&mut State)) {
-        let Some(application) = lock(&self.applications).get(&id).cloned() else { return };
-        let mut state = lock(&application.state);
+        let Some(application) = self.applications.lock().get(&id).cloned() else { return };
+        let mut state = application.state.lock();
         change(&mut state);
         if state.has_ended || !state.is_saved {
             application.changed.notify_one();
@@ -199,7 +200,7 @@ impl Aggregation {
     /// Runs `upload` once there is room for another, and for another of this user's.
     async fn in_turn<T>(&self, user: &str, upload: impl Future<Output = T>) -> T {
         let own_turns = {
-            let mut users = lock(&self.user_turns);
+            let mut users = self.user_turns.lock();
             users.retain(|_, turns| turns.strong_count() > 0);
             let turns = users.get(user).and_then(Weak::upgrade);
             let share = self.settings.parallel_uploads.div_ceil(USERS_AT_A_TIME);

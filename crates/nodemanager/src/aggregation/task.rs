@@ -18,7 +18,7 @@ use super::child::Refused;
 use super::job::{Job, Outcome, Scope};
 use super::policy::Policy;
 use super::record::Ledger;
-use super::{Aggregation, Application, child, local, lock};
+use super::{Aggregation, Application, child, local};
 use crate::folders;
 use crate::shell::Shell;
 
@@ -79,7 +79,7 @@ struct Task<'a> {
 
 pub async fn run(shell: Arc<Shell>, application: Arc<Application>) {
     let Some(aggregation) = &shell.aggregation else { return };
-    let rolls = lock(&application.state).record.patterns.rolls();
+    let rolls = application.state.lock().record.patterns.rolls();
     let roll_interval = aggregation.settings.roll_interval.filter(|_| rolls);
     let next_save = Instant::now();
     let mut task =
@@ -163,7 +163,7 @@ impl Task<'_> {
             let (application, log_dirs) = (self.application.clone(), self.log_dirs.clone());
             let set_aside = move || {
                 // No container can start between the check and the rename.
-                let state = lock(&application.state);
+                let state = application.state.lock();
                 let log_dirs = log_dirs.iter().filter(|_| state.returns == returns);
                 log_dirs.flat_map(|log_dir| folders::set_logs_aside(log_dir, application.id)).collect()
             };
@@ -171,8 +171,8 @@ impl Task<'_> {
         }
         let (ledger, id) = (self.ledger(), self.application.id);
         _ = spawn_blocking(move || ledger.remove(id)).await;
-        let mut applications = lock(&self.aggregation.applications);
-        let mut state = lock(&self.application.state);
+        let mut applications = self.aggregation.applications.lock();
+        let mut state = self.application.state.lock();
         state.is_saved = false;
         state.returns == returns && applications.remove(&id).is_some()
     }
@@ -186,7 +186,7 @@ impl Task<'_> {
             if ends_early(has_ended, returns) {
                 return false;
             }
-            let is_saved = lock(&self.application.state).is_saved;
+            let is_saved = self.application.state.lock().is_saved;
             tokio::select! {
                 biased;
                 () = self.aggregation.stopping.cancelled() => return false,
@@ -198,7 +198,7 @@ impl Task<'_> {
     }
 
     fn phase(&self) -> (bool, u64) {
-        let state = lock(&self.application.state);
+        let state = self.application.state.lock();
         (state.has_ended, state.returns)
     }
 
@@ -209,7 +209,7 @@ impl Task<'_> {
 
     /// A log folder that may hold logs of the application, and that the latest round has left out.
     fn skipped_disk(&self) -> Option<PathBuf> {
-        let record = &lock(&self.application.state).record;
+        let record = &self.application.state.lock().record;
         let mut configured = self.shell.settings.log_dirs.iter();
         configured
             .find(|folder| record.log_dirs.contains(*folder) && !self.log_dirs.contains(folder))
@@ -222,14 +222,14 @@ impl Task<'_> {
 
     async fn save(&mut self) {
         let record = {
-            let mut state = lock(&self.application.state);
+            let mut state = self.application.state.lock();
             (!std::mem::replace(&mut state.is_saved, true)).then(|| state.record.clone())
         };
         let Some(record) = record else { return };
         let (ledger, id) = (self.ledger(), self.application.id);
         if let Ok(Err(error)) = spawn_blocking(move || ledger.save(id, &record)).await {
             warn!("cannot record that the logs of {id} are to be uploaded: {error}");
-            lock(&self.application.state).is_saved = false;
+            self.application.state.lock().is_saved = false;
         }
         self.next_save = Instant::now() + SAVE_INTERVAL;
     }
@@ -241,7 +241,7 @@ impl Task<'_> {
             self.save().await;
             self.log_dirs = self.shell.health.disks().log.readable();
             if !is_last {
-                lock(&self.application.state).add_log_dirs(&self.log_dirs);
+                self.application.state.lock().add_log_dirs(&self.log_dirs);
             }
             let Some(job) = self.job(is_last) else { return Ok(news) };
             let skipped = self.skipped_disk().map(Failure::Disk);
@@ -256,7 +256,7 @@ impl Task<'_> {
                     "Log uploaded successfully for Application: {id} in NodeManager: {node} at {time}\n"
                 );
             }
-            let mut state = lock(&self.application.state);
+            let mut state = self.application.state.lock();
             if !has_more && problem.is_none() {
                 state.record.ended.retain(|name| !ended.contains(name) || marks.contains_key(name));
             }
@@ -271,7 +271,7 @@ impl Task<'_> {
 
     /// `None` if no container can have anything to upload.
     fn job(&self, is_last: bool) -> Option<Job> {
-        let (state, settings) = (lock(&self.application.state), &self.aggregation.settings);
+        let (state, settings) = (self.application.state.lock(), &self.aggregation.settings);
         let scope = match self.roll_interval {
             _ if state.record.policy == Policy::Nothing => return None,
             Some(quiet_for) if !is_last => {

@@ -135,7 +135,7 @@ fn log_change(before: &Disks, after: &Disks) {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Mutex;
+    use parking_lot::Mutex;
 
     use super::*;
 
@@ -148,19 +148,19 @@ mod tests {
         let folders = ["hangs", "works"].map(|name| root.path().join(name));
         let probe = move |path: &Path| {
             if path.ends_with("hangs") {
-                *STUCK.lock().unwrap() += 1;
-                _ = released.lock().unwrap().recv();
+                *STUCK.lock() += 1;
+                _ = released.lock().recv();
             }
             disks::probe_with(path, true)
         };
         let (mut probes, mut rounds_with_an_answer) = (Probes::default(), 0);
-        while rounds_with_an_answer < 2 || *STUCK.lock().unwrap() == 0 {
+        while rounds_with_an_answer < 2 || *STUCK.lock() == 0 {
             let answers = probes.ask(&folders, Duration::from_millis(20), probe.clone()).await;
             assert_eq!(answers[&folders[0]].as_ref().unwrap_err(), "no answer in 20ms");
             rounds_with_an_answer += usize::from(answers[&folders[1]].is_ok());
         }
         drop(release);
         assert!(probes.ask(&folders, Duration::from_secs(60), probe).await.values().all(Result::is_ok));
-        assert_eq!(*STUCK.lock().unwrap(), 1);
+        assert_eq!(*STUCK.lock(), 1);
     }
 }

@@ -7,14 +7,14 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_conf::Configuration;
 use heddle_conf::keys::localization as keys;
 use heddle_executor::Run;
 use heddle_fs::{FileSystems, Location};
-use heddle_records::lock;
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdout};
@@ -123,7 +123,7 @@ impl Children {
     }
 
     fn idle(&self) -> MutexGuard<'_, HashMap<String, Vec<(Instant, Worker)>>> {
-        lock(&self.idle)
+        self.idle.lock()
     }
 
     fn take_idle(&self, user: &str) -> Option<Worker> {

@@ -5,13 +5,14 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::iter::{once, successors};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, TryStreamExt};
 use heddle_fs::{Content, FileStatus, FileSystem, FileSystems, Location};
 use heddle_records::Millis;
 use heddle_security::Identity;
+use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::{Mode, OFlags};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
@@ -130,7 +131,7 @@ impl Downloader {
     }
 
     fn open_folders(&self) -> MutexGuard<'_, OpenFolders> {
-        self.open_folders.lock().unwrap_or_else(PoisonError::into_inner)
+        self.open_folders.lock()
     }
 }
 

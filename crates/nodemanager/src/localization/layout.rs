@@ -4,8 +4,10 @@ use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::resource::Scope;
 use crate::folders::{APPLICATION_MODE, Subfolder};
@@ -34,11 +36,11 @@ impl Layout {
     }
 
     pub fn set_good_folders(&self, folders: Vec<PathBuf>) {
-        *self.good_folders.lock().unwrap_or_else(PoisonError::into_inner) = folders.into();
+        *self.good_folders.lock() = folders.into();
     }
 
     pub fn good_folders(&self) -> Arc<[PathBuf]> {
-        self.good_folders.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.good_folders.lock().clone()
     }
 
     pub fn take_number(&self) -> usize {

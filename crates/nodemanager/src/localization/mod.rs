@@ -18,7 +18,7 @@ mod tests;
 mod tree;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use hadoop_protos::yarn::LocalResourceProto;
@@ -27,6 +27,7 @@ use heddle_conf::{ConfError, Configuration};
 use heddle_fs::FileSystems;
 use heddle_records::ApplicationId;
 use heddle_security::Identity;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
 
 use crate::executor::Executor;
@@ -154,7 +155,7 @@ impl Localizer {
 
 impl Shared {
     fn cache(&self) -> MutexGuard<'_, Cache> {
-        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+        self.cache.lock()
     }
 
     async fn fulfil(self: Arc<Self>, entry: EntryId, request: Request, owner: Owner, order: Order) {

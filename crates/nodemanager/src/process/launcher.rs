@@ -10,9 +10,8 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::Mutex;
 
-use heddle_records::lock;
+use parking_lot::Mutex;
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
     AddressFamily, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, Shutdown, SocketFlags, SocketType,
@@ -59,7 +58,7 @@ impl Launcher {
         if request.len() > MAX_REQUEST_BYTES {
             return Err(Errno::TOOBIG.into());
         }
-        let mut forker = lock(&self.0);
+        let mut forker = self.0.lock();
         match forker.as_ref().map(|forker| forker.send(&request, &descriptors)) {
             None | Some(Err(Errno::PIPE | Errno::CONNRESET)) => {
                 Ok(forker.insert(Forker::start()?).send(&request, &descriptors)?)

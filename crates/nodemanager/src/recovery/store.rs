@@ -9,11 +9,11 @@ use std::fs::{self, File};
 use std::io;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use heddle_records::lock;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::task::spawn_blocking;
 use tracing::{info, warn};
 
@@ -174,17 +174,17 @@ impl Store {
     /// Commits, shrinks the journal if that is due, and syncs it. Blocks, but holds up no commit for a sync.
     pub fn settle(&self) {
         let Some(shared) = &self.0 else { return };
-        let mut synced = lock(&shared.synced);
+        let mut synced = shared.synced.lock();
         // A rewrite needs room too. Without it the old journal serves on.
         let shrunk =
             shared.shrink().inspect_err(|error| tracing::debug!("cannot shrink the journal: {error}"));
         let (result, journal) = {
-            let mut state = lock(&shared.state);
+            let mut state = shared.state.lock();
             (state.write().and_then(|()| state.journal.reserve(0)), state.journal.clone())
         };
         let is_due = journal.length() != *synced || shrunk.is_ok_and(|has_shrunk| has_shrunk);
         let result = result.and(if is_due { journal.sync() } else { Ok(()) });
-        let mut state = lock(&shared.state);
+        let mut state = shared.state.lock();
         match result {
             Ok(()) if state.fault.take().is_some() => info!("the recovery folder can be written again"),
             Ok(()) => *synced = journal.length(),
@@ -193,14 +193,14 @@ impl Store {
     }
 
     fn state(&self) -> Option<MutexGuard<'_, State>> {
-        Some(lock(&self.0.as_ref()?.state))
+        Some(self.0.as_ref()?.state.lock())
     }
 }
 
 impl Shared {
     fn shrink(&self) -> io::Result<bool> {
         let (snapshot, start) = {
-            let state = lock(&self.state);
+            let state = self.state.lock();
             if state.journal.length() < 2 * state.bytes + SLACK {
                 return Ok(false);
             }
@@ -209,7 +209,7 @@ impl Shared {
         let folder = self.recovery_dir.join(OWN_FOLDER);
         let mut journal = Journal::create(&folder.join(DRAFT), &snapshot)?;
         {
-            let mut state = lock(&self.state);
+            let mut state = self.state.lock();
             journal.catch_up(&state.journal, start)?;
             fs::rename(folder.join(DRAFT), folder.join(JOURNAL))?;
             // The old file is closed, which frees its blocks, outside the lock.

@@ -2,10 +2,11 @@
 
 use std::future::ready;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use heddle_records::{Resource, lock};
+use heddle_records::Resource;
 use heddle_web::metrics::{Bean, MILLIS, Metrics, user_bean};
+use parking_lot::Mutex;
 
 use super::Web;
 use crate::shell::Shell;
@@ -16,7 +17,7 @@ pub fn metrics(web: &Arc<Web>) -> Metrics {
     let (for_node, for_rest, meter) = (web.clone(), web.clone(), Arc::new(Mutex::new(NodeMeter::default())));
     let of_node = move || {
         let (web, meter) = (for_node.clone(), meter.clone());
-        let read = move |shell: &Shell| node_bean(shell, &mut lock(&meter));
+        let read = move |shell: &Shell| node_bean(shell, &mut meter.lock());
         async move { web.on_disk(read).await.into_iter().collect() }
     };
     let of_rest = move || {

@@ -1,13 +1,13 @@
 //! `ContainerResource_ID`: what each container has used, until a while after its end.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use heddle_conf::keys::nodemanager as keys;
 use heddle_conf::{ConfError, Configuration};
-use heddle_records::{ContainerId, Millis, Resource, Spread, lock};
+use heddle_records::{ContainerId, Millis, Resource, Spread};
 use heddle_web::metrics::Bean;
+use parking_lot::Mutex;
 
 use crate::utilization::Utilization;
 
@@ -64,14 +64,15 @@ impl ContainerBeans {
     /// It may have begun already.
     pub fn begin(&self, id: ContainerId) {
         if self.is_on {
-            lock(&self.live)
+            self.live
+                .lock()
                 .entry(id)
                 .or_insert_with(|| Course { start: Millis::now(), ..Course::default() });
         }
     }
 
     pub fn change(&self, id: ContainerId, change: impl FnOnce(&mut Course)) {
-        lock(&self.live).get_mut(&id).map(change);
+        self.live.lock().get_mut(&id).map(change);
     }
 
     pub fn count_usage(&self, id: ContainerId, used: Utilization) {
@@ -83,8 +84,8 @@ impl ContainerBeans {
     }
 
     pub fn end(&self, id: ContainerId, exit_status: i32) {
-        let Some(course) = lock(&self.live).remove(&id) else { return };
-        let mut ended = lock(&self.ended);
+        let Some(course) = self.live.lock().remove(&id) else { return };
+        let mut ended = self.ended.lock();
         while ended.len() >= MOST_ENDED
             || ended.front().is_some_and(|(at, ..)| at.elapsed() >= self.retention)
         {
@@ -95,7 +96,7 @@ impl ContainerBeans {
 
     pub fn beans(&self) -> Vec<Bean> {
         // Copies, since the daemon's state waits for these locks.
-        let (live, ended) = (lock(&self.live).clone(), lock(&self.ended).clone());
+        let (live, ended) = (self.live.lock().clone(), self.ended.lock().clone());
         let live = live.into_iter().map(|(id, course)| match self.shows_live {
             true => self.bean(id, course),
             false => Bean::informative(format!("ContainerResource_{id}")),

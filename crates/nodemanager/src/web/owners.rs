@@ -1,11 +1,12 @@
 //! Whose each application's logs are. They outlast the application, and so does this record.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use hadoop_protos::yarn::{ApplicationACLMapProto, ApplicationAccessTypeProto};
 use heddle_logs::{Access, Header};
-use heddle_records::{ApplicationId, lock};
+use heddle_records::ApplicationId;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::files;
 use crate::shell::Shell;
@@ -32,7 +33,7 @@ impl Owners {
     }
 
     fn lock(&self) -> MutexGuard<'_, BTreeMap<ApplicationId, Arc<Header>>> {
-        lock(&self.0)
+        self.0.lock()
     }
 }
 

@@ -1,9 +1,9 @@
 //! What has happened to containers since the daemon started.
 
-use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use heddle_records::{Timing, exit_status, lock};
+use heddle_records::{Timing, exit_status};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::localization::Lease;
 use crate::state::SIGNAL_EXIT_CODES;
@@ -32,7 +32,7 @@ pub struct Resources {
 
 impl Tally {
     pub fn counts(&self) -> MutexGuard<'_, Counts> {
-        lock(&self.0)
+        self.0.lock()
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fs;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use hadoop_protos::yarn::*;
@@ -15,6 +15,7 @@ use heddle_records::{ApplicationId, AttemptId, ContainerId, Millis, NodeId, Reso
 use heddle_rpc::protocols::{container_management, resource_tracker};
 use heddle_rpc::{Authentication, Client, NoProxyUsers, RemoteException, Router, Server};
 use heddle_security::{ContainerToken, KeyMaker, MasterKey, NodeToken};
+use parking_lot::{Mutex, MutexGuard};
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -84,13 +85,13 @@ impl ResourceManager {
         }));
         let router = Router::new(Authentication::simple(Arc::new(NoProxyUsers)))
             .route_with(resource_tracker::REGISTER_NODE_MANAGER, &script, async |script, _, request| {
-                script.lock().unwrap().register(request)
+                script.lock().register(request)
             })
             .route_with(resource_tracker::NODE_HEARTBEAT, &script, async |script, _, request| {
-                script.lock().unwrap().heartbeat(request)
+                script.lock().heartbeat(request)
             })
             .route_with(resource_tracker::UNREGISTER_NODE_MANAGER, &script, async |script, _, _| {
-                script.lock().unwrap().is_unregistered = true;
+                script.lock().is_unregistered = true;
                 Ok(Default::default())
             });
         let (address, stop) = (server.local_addr(), CancellationToken::new());
@@ -99,7 +100,7 @@ impl ResourceManager {
     }
 
     pub fn script(&self) -> MutexGuard<'_, Script> {
-        self.script.lock().unwrap()
+        self.script.lock()
     }
 
     /// Returns once the node has obeyed, which its next heartbeat shows.

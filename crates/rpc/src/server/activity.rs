@@ -1,13 +1,14 @@
 //! What a server has done, for metrics. A call costs two readings of the clock and five additions.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use hadoop_protos::ipc::rpc_response_header_proto::RpcErrorCodeProto::FATAL_UNAUTHORIZED;
-use heddle_records::{Timing, lock};
+use heddle_records::Timing;
+use parking_lot::Mutex;
 
 use super::reply::Ending;
 use super::{AuthMethod, Caller};
@@ -71,10 +72,10 @@ impl Activity {
         let mut report = ActivityReport {
             received_bytes: self.received.load(Relaxed),
             sent_bytes: self.sent.load(Relaxed),
-            connections: lock(&self.connections).clone(),
+            connections: self.connections.lock().clone(),
             ..Default::default()
         };
-        for method in &*lock(&self.methods) {
+        for method in &*self.methods.lock() {
             let succeeded = method.succeeded.load(Relaxed);
             let ended = succeeded + method.failed.load(Relaxed);
             report.succeeded += succeeded;
@@ -88,7 +89,7 @@ impl Activity {
 
     pub(super) fn add_method(&self, name: &'static str) -> Arc<MethodActivity> {
         let method = Arc::new(MethodActivity { name, ..Default::default() });
-        lock(&self.methods).push(method.clone());
+        self.methods.lock().push(method.clone());
         method
     }
 
@@ -101,11 +102,11 @@ impl Activity {
     }
 
     pub(super) fn count_dropped(&self) {
-        lock(&self.connections).dropped += 1;
+        self.connections.lock().dropped += 1;
     }
 
     pub(super) fn visit(&self) -> Visit<'_> {
-        lock(&self.connections).open += 1;
+        self.connections.lock().open += 1;
         Visit { activity: self, caller: None }
     }
 }
@@ -128,7 +129,7 @@ impl MethodActivity {
 
 impl Visit<'_> {
     pub fn count_login(&mut self, caller: &Arc<Caller>) {
-        let mut connections = lock(&self.activity.connections);
+        let mut connections = self.activity.connections.lock();
         connections.logins += 1;
         connections.proven_logins += u64::from(caller.method != AuthMethod::Simple);
         *connections.by_user.entry(caller.user.clone()).or_default() += 1;
@@ -136,7 +137,7 @@ impl Visit<'_> {
     }
 
     pub fn count_refusal(&self, ending: &Ending) {
-        let mut connections = lock(&self.activity.connections);
+        let mut connections = self.activity.connections.lock();
         match ending {
             Ending::Refused(_, why) if why.is(class::AUTHORIZATION) => connections.unauthorized += 1,
             Ending::Refused(FATAL_UNAUTHORIZED, _) => connections.failed_logins += 1,
@@ -147,7 +148,7 @@ impl Visit<'_> {
 
 impl Drop for Visit<'_> {
     fn drop(&mut self) {
-        let mut connections = lock(&self.activity.connections);
+        let mut connections = self.activity.connections.lock();
         connections.open -= 1;
         let counted = self.caller.as_ref().and_then(|caller| connections.by_user.remove_entry(&caller.user));
         if let Some((user, count @ 2..)) = counted {

@@ -1,9 +1,10 @@
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures::future::join_all;
 use heddle_rpc::Protection::{Integrity, Privacy};
 use heddle_rpc::*;
+use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -62,14 +63,11 @@ async fn only_privacy_hides_a_call() {
         let (server, seen) = (start_at(level).await, Arc::new(Mutex::new(Vec::new())));
         let notes = seen.clone();
         let address = relay(server.address, move |frame| {
-            notes.lock().unwrap().clone_from(&frame);
+            notes.lock().clone_from(&frame);
             frame
         });
         assert_eq!(say(&client(address.await, level), "confidential").await.unwrap(), "confidential");
-        assert_eq!(
-            String::from_utf8_lossy(&seen.lock().unwrap()).contains("confidential"),
-            level == Integrity
-        );
+        assert_eq!(String::from_utf8_lossy(&seen.lock()).contains("confidential"), level == Integrity);
     }
 }
 

@@ -1,12 +1,13 @@
 //! The calls about delegation tokens, the same over RPC and HTTP.
 
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use futures::future::BoxFuture;
 use hadoop_protos::security::*;
 use heddle_records::{Millis, Timing, field};
 use heddle_rpc::{AuthMethod, Caller, RemoteException, TokenOwner, TokenVerifier, class};
+use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 use tracing::info;
 
@@ -30,7 +31,7 @@ pub struct DelegationStatistics {
 
 impl DelegationStatistics {
     pub fn now() -> Self {
-        *STATISTICS.lock().unwrap_or_else(PoisonError::into_inner)
+        *STATISTICS.lock()
     }
 }
 
@@ -128,7 +129,7 @@ impl<K: LedgerKeeper> Delegation<K> {
     ) -> Answer<T> {
         let began = Instant::now();
         let outcome = self.keeper.transact(decide).await;
-        let mut statistics = STATISTICS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut statistics = STATISTICS.lock();
         match &outcome {
             Ok(_) => timing(&mut statistics).add(began.elapsed()),
             Err(refusal) => statistics.failures += u64::from(refusal.is(class::IO)),

@@ -1,13 +1,14 @@
 //! What an HTTP server has answered.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 
 use axum::body::{Body, HttpBody};
 use axum::response::Response;
 use futures::TryStreamExt;
-use heddle_records::{Spread, lock};
+use heddle_records::Spread;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::Bean;
@@ -42,7 +43,7 @@ impl Traffic {
         let _active = Active::begin(self);
         let response = answer.await;
         if let Some(count) =
-            lock(&self.requests).answers.get_mut(usize::from(response.status().as_u16() / 100 - 1))
+            self.requests.lock().answers.get_mut(usize::from(response.status().as_u16() / 100 - 1))
         {
             *count += 1;
         }
@@ -60,7 +61,7 @@ impl Traffic {
     }
 
     pub(super) fn bean(&self) -> Bean {
-        let Requests { active, most_active, millis, answers } = *lock(&self.requests);
+        let Requests { active, most_active, millis, answers } = *self.requests.lock();
         let mut bean = Bean::new(format!("HttpServer2-{}", self.port), "HttpServer2");
         bean.tag("Context", "http").gauge("StatsOnMs", self.started.elapsed().as_millis());
         // Jetty can suspend a request and dispatch it again. Here each is dispatched once.
@@ -84,7 +85,7 @@ impl Traffic {
 
 impl<'a> Active<'a> {
     fn begin(traffic: &'a Traffic) -> Self {
-        let mut requests = lock(&traffic.requests);
+        let mut requests = traffic.requests.lock();
         requests.active += 1;
         requests.most_active = requests.most_active.max(requests.active);
         Self(traffic, Instant::now())
@@ -93,7 +94,7 @@ impl<'a> Active<'a> {
 
 impl Drop for Active<'_> {
     fn drop(&mut self) {
-        let mut requests = lock(&self.0.requests);
+        let mut requests = self.0.requests.lock();
         requests.active -= 1;
         requests.millis.add(self.1.elapsed().as_secs_f64() * 1000.0);
     }

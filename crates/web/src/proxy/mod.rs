@@ -8,7 +8,7 @@ mod warning;
 use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr, UdpSocket};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -22,9 +22,10 @@ use heddle_conf::addresses::Scheme;
 use heddle_conf::keys::resourcemanager::WEB_PROXY_ADDRESS;
 use heddle_conf::keys::web as keys;
 use heddle_conf::{ConfError, Configuration, Daemon, HostPort};
-use heddle_records::{ApplicationId, lock};
+use heddle_records::ApplicationId;
 use heddle_rpc::AuthMethod;
 use heddle_tls::Connector;
+use parking_lot::Mutex;
 use tokio::net::lookup_host;
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
@@ -220,7 +221,7 @@ impl Proxy {
     }
 
     fn take_place(&self, application: ApplicationId) -> Result<Place, Exception> {
-        let mut requests = lock(&self.requests);
+        let mut requests = self.requests.lock();
         if requests.values().sum::<usize>() >= MAX_REQUESTS
             || requests.get(&application) >= Some(&MAX_REQUESTS_EACH)
         {
@@ -236,7 +237,7 @@ impl Proxy {
 
 impl Drop for Place {
     fn drop(&mut self) {
-        let mut requests = lock(&self.requests);
+        let mut requests = self.requests.lock();
         if let Some(count @ 2..) = requests.remove(&self.application) {
             requests.insert(self.application, count - 1);
         }

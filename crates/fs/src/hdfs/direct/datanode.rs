@@ -2,12 +2,12 @@
 
 use std::io;
 use std::net::TcpStream;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use hadoop_protos::hdfs::*;
 use heddle_conf::HostPort;
 use heddle_rpc::{CallError, Client, Login, Method, Protocol};
+use parking_lot::Mutex;
 use protobuf::{Message, MessageField};
 
 use super::channel::Channel;
@@ -175,14 +175,14 @@ impl Connection {
 
 impl IdleConnections {
     pub fn take(&self, node: &str) -> Option<Connection> {
-        let mut idle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut idle = self.0.lock();
         idle.retain(|(_, since, _)| since.elapsed() < MAX_IDLE_TIME);
         let index = idle.iter().rposition(|(id, ..)| id == node)?;
         Some(idle.remove(index).2)
     }
 
     pub fn put(&self, node: &str, connection: Connection) {
-        let mut idle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut idle = self.0.lock();
         if idle.len() == MAX_IDLE_CONNECTIONS {
             idle.remove(0);
         }

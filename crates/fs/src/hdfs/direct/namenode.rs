@@ -1,11 +1,12 @@
 //! Calls to the active NameNode of one nameservice.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use hadoop_protos::hdfs::*;
 use hadoop_protos::security::*;
 use heddle_rpc::{CallError, Client, Link, Login, Method, Protocol, Retry, class};
+use parking_lot::Mutex;
 use protobuf::Message;
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
@@ -92,7 +93,7 @@ impl NameService {
         method: Method<Request, Response>,
         request: &Request,
     ) -> Result<Response, CallError> {
-        let shared = || self.link.lock().unwrap_or_else(PoisonError::into_inner);
+        let shared = || self.link.lock();
         let (mut link, began) = (shared().clone(), Instant::now());
         loop {
             let outcome = link.call(method, request, Retry::WhileUnavailable).await;

@@ -1,9 +1,10 @@
 //! Writing a file: its bytes, cut into packets and blocks.
 
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use hadoop_protos::hdfs::*;
+use parking_lot::{Mutex, MutexGuard};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Route;
@@ -80,14 +81,10 @@ async fn keep_alive(route: Route, renewal: RenewLeaseRequestProto, file: Weak<Mu
         loop {
             tokio::time::sleep(period).await;
             let file = file.clone();
-            _ = tokio::task::spawn_blocking(move || file.upgrade().map(|file| lock(&file).heartbeat())).await;
+            _ = tokio::task::spawn_blocking(move || file.upgrade().map(|file| file.lock().heartbeat())).await;
         }
     };
     tokio::join!(renew_forever(&route, renewal), heartbeats);
-}
-
-fn lock(file: &Mutex<OpenFile>) -> MutexGuard<'_, OpenFile> {
-    file.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl OpenFile {
@@ -135,7 +132,7 @@ impl BlockSink {
 
     /// A [`Writer`](crate::Writer) makes no call after one that fails.
     fn intact_file(&self) -> Result<MutexGuard<'_, OpenFile>, FsError> {
-        let mut file = lock(&self.file);
+        let mut file = self.file.lock();
         file.failure.take().map_or(Ok(file), Err)
     }
 }
@@ -143,7 +140,7 @@ impl BlockSink {
 impl Sink for BlockSink {
     /// Ends at the end of a chunk or of a block. A full block stays open, in case it is to be synced.
     fn batch_size(&self) -> usize {
-        let file = lock(&self.file);
+        let file = self.file.lock();
         let chunk_size = file.lease.route.options().sums.chunk_size;
         let room = Some(file.room_in_block()).filter(|&room| room > 0).unwrap_or(file.lease.block_size);
         let packet = match file.inherited() {

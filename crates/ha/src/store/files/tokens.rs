@@ -1,11 +1,10 @@
 //! Delegation tokens in a file store. They share one folder with their keys, and with an empty file whose name
 //! holds the latest sequence number.
 
-use std::sync::{Mutex, PoisonError};
-
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use heddle_fs::{FsError, Location};
+use parking_lot::Mutex;
 
 use super::disk::Disk;
 use super::folder::Folder;
@@ -72,10 +71,7 @@ impl TokenFiles {
     async fn count_to(&self, disk: &Disk, sequence: i32) -> Result<(), FsError> {
         let file = |number: i32| self.folder.join(&format!("{SEQUENCE_PREFIX}{number}"));
         disk.replace(file(sequence)?, Bytes::new()).await?;
-        let earlier = std::mem::replace(
-            &mut *self.sequence_files.lock().unwrap_or_else(PoisonError::into_inner),
-            vec![sequence],
-        );
+        let earlier = std::mem::replace(&mut *self.sequence_files.lock(), vec![sequence]);
         for number in earlier.into_iter().filter(|&number| number != sequence) {
             disk.remove(file(number)?).await?;
         }

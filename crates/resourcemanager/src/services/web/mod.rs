@@ -12,8 +12,8 @@ mod snapshot;
 mod standby;
 mod tokens;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 
 use axum::Router;
 use axum::extract::{Request, State};
@@ -29,6 +29,7 @@ use heddle_records::Millis;
 use heddle_rm_rest::failure::Failure;
 use heddle_rpc::Caller;
 use heddle_web::{Authorities, Document, Exception, Policy, Server};
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 

@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use hadoop_protos::yarn::FinalApplicationStatusProto::APP_SUCCEEDED;
 use heddle_pages::{Sample, Usage};
-use heddle_records::{Millis, Resource, lock};
+use heddle_records::{Millis, Resource};
 use heddle_rm_rest::documents::application::ApplicationView;
 use heddle_scheduler::QueueDetails;
 use heddle_web::{Call, Exception};
@@ -33,7 +33,7 @@ pub async fn record_usage(web: Weak<Web>) {
         if web.services.gate.is_active()
             && let Ok(sample) = web.ask(|cluster| sample(cluster)).await
         {
-            lock(&web.usage).add(Millis::now(), sample);
+            web.usage.lock().add(Millis::now(), sample);
         }
         drop(web);
         sleep(Usage::INTERVAL).await;
@@ -55,7 +55,7 @@ fn sample(cluster: &Cluster) -> Sample {
 async fn usage(State(web): Shared, call: Call) -> Answer<Response> {
     let seconds = call.given("seconds").and_then(|text| text.parse::<u32>().ok());
     let seconds = seconds.ok_or_else(|| Exception::bad_request("seconds must be a whole number"))?;
-    let (step, points) = lock(&web.usage).last(seconds.into());
+    let (step, points) = web.usage.lock().last(seconds.into());
     Ok(answer(json!({"step": step, "points": points}).to_string()))
 }
 
