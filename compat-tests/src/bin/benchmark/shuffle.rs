@@ -56,9 +56,11 @@ pub fn measure(kind: Kind, period: Duration, table: &mut Table) {
         let folder = node.dir().join(format!("local/usercache/probe/appcache/{application}/output"));
         content.write(&folder);
         content.fetch(node, application, if kind == Kind::Stock { period * WARM_UP } else { period / 4 });
-        let before = cpu_seconds(node.pid());
+        let (before, began) = (cpu_seconds(node.pid()), Instant::now());
         let gibibytes = content.fetch(node, application, period) as f64 / f64::from(1 << 30);
-        let title = format!("Shuffle of {} segments, against {RELEASE} (CPU ms per GiB)", shape.name);
+        let title = format!("Shuffle of {} segments (ms per GiB)", shape.name);
+        table.add(&title, kind, 1000.0 * began.elapsed().as_secs_f64() / gibibytes);
+        let title = format!("Shuffle of {} segments (the node's CPU ms per GiB)", shape.name);
         table.add(&title, kind, 1000.0 * (cpu_seconds(node.pid()) - before) / gibibytes);
         if shape.segment > MAX_COPIED {
             table.add_beside(
