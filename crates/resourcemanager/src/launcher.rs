@@ -27,6 +27,9 @@ const FIRST_RETRY: Duration = Duration::from_millis(50);
 /// A node confirms system tokens with its second heartbeat, if it is of a release that confirms them at all.
 const LONGEST_WAIT_FOR_TOKENS: Duration = Duration::from_secs(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(1);
+/// A node that has strayed to a deposed leader is called back by its next heartbeat. One that stops comes back, or
+/// gives up its containers, which costs no attempt.
+const PASSING_REFUSALS: [&str; 2] = ["allocated by a previous RM", "in the process of shutting down"];
 
 #[derive(Clone)]
 pub struct LaunchOptions {
@@ -161,9 +164,8 @@ impl Start {
         let Err(error) = answer.and_then(|response| Ok(check_start(&response)?)) else {
             return Verdict::Started;
         };
-        // A node that has strayed to a deposed leader is called back by its next heartbeat.
-        let has_strayed = |it: &RemoteException| it.message.contains("allocated by a previous RM");
-        if !(error.is_unavailable() || error.remote().is_some_and(has_strayed)) {
+        let will_pass = |it: &RemoteException| PASSING_REFUSALS.iter().any(|words| it.message.contains(words));
+        if !(error.is_unavailable() || error.remote().is_some_and(will_pass)) {
             return Verdict::Refused(error);
         }
         self.may_have_started |= error.may_have_run();
@@ -214,6 +216,7 @@ mod tests {
             after(class::YARN, "Container c rejected as it is allocated by a previous RM"),
             (true, false)
         );
+        assert_eq!(after(class::YARN, "the NodeManager is in the process of shutting down"), (true, false));
         assert_eq!(after(class::YARN_RUNTIME, "java.lang.InterruptedException"), (true, true));
         assert_eq!(after(class::YARN, "Unauthorized request to start container."), (false, false));
     }
