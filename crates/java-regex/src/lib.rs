@@ -24,6 +24,7 @@ const MAX_NESTING: usize = 64;
 const MAX_SIZE: usize = 100_000;
 /// What one of Unicode's classes adds to that.
 const UNICODE_CLASS_SIZE: usize = 1000;
+const WHOLE_BACKTRACK_LIMIT: usize = 1_000_000;
 
 /// As in Java, a match may take any time.
 pub fn compile(pattern: &str) -> Result<Regex> {
@@ -33,6 +34,13 @@ pub fn compile(pattern: &str) -> Result<Regex> {
 /// For a daemon. A huge pattern is refused, and a match fails once it has gone back `backtrack_limit` times.
 pub fn compile_limited(pattern: &str, backtrack_limit: usize) -> Result<Regex> {
     build(pattern, backtrack_limit, MAX_SIZE)
+}
+
+/// Matches only the whole of a text, and has limits fit for a daemon.
+pub fn compile_whole(pattern: &str) -> Result<Regex> {
+    // Alone first, or `a)(b` would pass.
+    compile_limited(pattern, WHOLE_BACKTRACK_LIMIT)?;
+    compile_limited(&format!(r"\A(?:{})\z", unquote(pattern)), WHOLE_BACKTRACK_LIMIT)
 }
 
 fn build(pattern: &str, backtrack_limit: usize, max_size: usize) -> Result<Regex> {

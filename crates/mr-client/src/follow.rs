@@ -123,8 +123,7 @@ impl RunningJob {
     /// A master that has died, or never started, has left the staging folder. That of a killed application may
     /// still be delivering its history from there, and then removes the folder itself.
     async fn clean_up_after_master(&self, state: State) -> Result<(), Error> {
-        let conf = &self.client.conf;
-        if conf.get(&job_master::KEEP_STAGING)? || conf.get(&job_master::KEEP_STAGING_PATTERN)?.is_some() {
+        if self.staging.is_kept(&self.client.conf)? {
             return Ok(());
         }
         let delivery = async {

@@ -15,7 +15,6 @@ use heddle_mr_job::{Action, Event, Outcome};
 use heddle_records::field;
 use heddle_rpc::protocols::client::GET_APPLICATION_REPORT;
 use heddle_rpc::{Link, Login, Retry};
-use regex::Regex;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
@@ -172,7 +171,7 @@ async fn deliver_history(shell: &Shell, recording: Recording) -> Result<String, 
 async fn remove_staging(setting: &Setting) {
     let folder = setting.staging.folder();
     let removal = async {
-        if is_staging_kept(setting)? {
+        if setting.staging.is_kept(setting.conf())? {
             info!("keeping {folder}, as the job asks");
         } else {
             setting.staging_fs().await?.delete(folder).await?;
@@ -182,14 +181,6 @@ async fn remove_staging(setting: &Setting) {
     if let Err(error) = removal.await {
         warn!("cannot remove {folder}: {error}");
     }
-}
-
-fn is_staging_kept(setting: &Setting) -> Result<bool, Error> {
-    let conf = setting.conf();
-    let pattern = conf.get(&keys::KEEP_STAGING_PATTERN)?.map(|pattern| Regex::new(&pattern)).transpose();
-    let pattern = pattern.map_err(|error| conf.invalid(&keys::KEEP_STAGING_PATTERN, error))?;
-    let job = setting.container.job().to_string();
-    Ok(conf.get(&keys::KEEP_STAGING)? || pattern.is_some_and(|pattern| pattern.is_match(&job)))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Where a job's client and masters keep its files while it runs: `STAGING-DIR/USER/.staging/JOB`.
 
-use heddle_conf::keys::job;
+use heddle_conf::keys::{job, job_master};
 use heddle_conf::{ConfError, Configuration};
 use heddle_fs::{Files, Location, is_file_name};
 
@@ -47,6 +47,15 @@ impl Staging {
 
     pub fn folder(&self) -> &Location {
         &self.folder
+    }
+
+    /// Whether the job asks for the folder to outlast it.
+    pub fn is_kept(&self, conf: &Configuration) -> Result<bool, ConfError> {
+        let key = &job_master::KEEP_STAGING_PATTERN;
+        let pattern = conf.get(key)?.as_deref().map(heddle_java_regex::compile).transpose();
+        let pattern = pattern.map_err(|error| conf.invalid(key, error))?;
+        let is_named = pattern.is_some_and(|it| it.is_match(&self.job.to_string()).unwrap_or(false));
+        Ok(is_named || conf.get(&job_master::KEEP_STAGING)?)
     }
 
     pub fn job_conf(&self) -> Location {

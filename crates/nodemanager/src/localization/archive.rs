@@ -8,7 +8,6 @@ use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use chrono::{Local, NaiveDateTime};
-use fancy_regex::Regex;
 use flate2::bufread::GzDecoder;
 use heddle_conf::keys::localization::MAX_UNPACKED_SIZE;
 use tar::EntryType;
@@ -43,7 +42,7 @@ impl Unpacker<'_> {
 
     /// Unpacks beside the jar itself, which lies in the tree as `own_name`.
     pub fn jar_entries(&mut self, file: &File, own_name: &str, pattern: Option<&str>) -> io::Result<()> {
-        let pattern = pattern.map(whole_match).transpose()?;
+        let pattern = pattern.map(heddle_java_regex::compile_whole).transpose().map_err(io::Error::other)?;
         // Stock finds no entries in a job jar that is something else, and runs the job.
         let mut magic = [0; 4];
         if file.read_at(&mut magic, 0)? < magic.len() || magic != ZIP_MAGIC {
@@ -165,12 +164,6 @@ impl Unpacker<'_> {
 /// Java's jar reader consumes a manifest that comes first, or second after its folder.
 fn is_leading_manifest(index: usize, name: &str) -> bool {
     index < 2 && name.eq_ignore_ascii_case("META-INF/MANIFEST.MF")
-}
-
-fn whole_match(pattern: &str) -> io::Result<Regex> {
-    Regex::new(pattern)
-        .and_then(|_| Regex::new(&format!(r"\A(?:{pattern})\z")))
-        .map_err(|error| io::Error::other(format!("the pattern {pattern:?} is invalid: {error}")))
 }
 
 fn unix_time(seconds: u64) -> Option<SystemTime> {

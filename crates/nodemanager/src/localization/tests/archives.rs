@@ -173,7 +173,7 @@ async fn a_pattern_keeps_the_jar_beside_the_entries_that_match_in_full() {
         assert_eq!(fs::read(lease.path().join("job.jar")).unwrap(), bytes);
     }
     jar.pattern = Some("a)(b".into());
-    assert!(node.localize(&jar).await.unwrap_err().to_string().contains("the pattern \"a)(b\" is invalid"));
+    assert!(node.localize(&jar).await.unwrap_err().to_string().contains("regular expression a)(b"));
 
     let lease = node.localize(&resource(&node.path("job.jar"), ARCHIVE, PUBLIC)).await.unwrap();
     assert_eq!(read(lease.path().join("job.jar")), "job.jar");
