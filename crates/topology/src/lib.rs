@@ -7,7 +7,6 @@ use std::collections::HashMap;
 use std::io;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
 
 use heddle_conf::keys::resourcemanager as keys;
@@ -92,15 +91,8 @@ fn read_table(path: &Path) -> HashMap<IpAddr, String> {
 }
 
 async fn run_script(path: &Path, address: IpAddr) -> io::Result<String> {
-    let run = Command::new(path).arg(address.to_string()).stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(SCRIPT_TIMEOUT, run).await??;
-    let printed = String::from_utf8_lossy(&output.stdout);
+    let printed = heddle_script::output(Command::new(path).arg(address.to_string()), SCRIPT_TIMEOUT).await?;
     match printed.split_whitespace().collect::<Vec<_>>()[..] {
-        _ if !output.status.success() => Err(io::Error::other(format!(
-            "{}: {}",
-            output.status,
-            String::from_utf8_lossy(&output.stderr).trim()
-        ))),
         [rack] => Ok(rack.into()),
         _ => Err(io::Error::other(format!("expected one rack, and it printed {printed:?}"))),
     }

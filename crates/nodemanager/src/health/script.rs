@@ -8,9 +8,8 @@ use std::time::Duration;
 use heddle_conf::keys::limits as keys;
 use heddle_conf::{ConfError, Configuration, Key};
 use rustix::fs::Access;
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 use tracing::{info, warn};
 
@@ -88,22 +87,10 @@ impl Script {
 
     async fn run(&self) -> io::Result<(ExitStatus, Option<String>)> {
         let mut command = Command::new(&self.path);
-        command.args(&self.arguments).envs(self.variables.iter().cloned()).process_group(0);
-        let mut leader =
-            Leader(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?);
-        let complaint = complaint_in(leader.0.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?).await?;
-        Ok((leader.0.wait().await?, complaint))
-    }
-}
-
-/// Takes its process group with it, unless it has been waited for.
-struct Leader(Child);
-
-impl Drop for Leader {
-    fn drop(&mut self) {
-        if let Some(group) = self.0.id().and_then(|pid| Pid::from_raw(pid as i32)) {
-            _ = kill_process_group(group, Signal::KILL);
-        }
+        command.args(&self.arguments).envs(self.variables.iter().cloned()).stderr(Stdio::null());
+        let (script, output) = heddle_script::Running::start(&mut command)?;
+        let complaint = complaint_in(output).await?;
+        Ok((script.wait().await?, complaint))
     }
 }
 

@@ -1,7 +1,6 @@
 //! The label that this node reports, on a cluster whose nodes choose their own.
 
 use std::io;
-use std::process::Stdio;
 use std::time::Duration;
 
 use hadoop_protos::yarn::{NodeLabelProto, NodeLabelsProto};
@@ -9,7 +8,7 @@ use heddle_conf::keys::nodes as keys;
 use heddle_conf::{ConfError, Configuration};
 use tokio::process::Command;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
@@ -76,18 +75,8 @@ impl Source {
                 read.await?.map_err(io::Error::other)
             }
             Self::Script { path, arguments, patience } => {
-                let run =
-                    Command::new(&path).args(arguments).stdin(Stdio::null()).kill_on_drop(true).output();
-                let output = timeout(patience, run).await??;
-                if !output.status.success() {
-                    let complaint = String::from_utf8_lossy(&output.stderr);
-                    return Err(io::Error::other(format!(
-                        "{path:?}: {}: {}",
-                        output.status,
-                        complaint.trim()
-                    )));
-                }
-                let printed = String::from_utf8_lossy(&output.stdout);
+                let printed = heddle_script::output(Command::new(&path).args(arguments), patience).await;
+                let printed = printed.map_err(|error| io::Error::new(error.kind(), format!("{path:?}: {error}")))?;
                 let last = printed.lines().rev().find_map(|line| line.trim().strip_prefix(SCRIPT_PREFIX));
                 Ok(last.map(|name| name.trim().into()))
             }
