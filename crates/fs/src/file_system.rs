@@ -77,6 +77,15 @@ impl FileSystems {
         self.namespace.qualify(location)
     }
 
+    /// As [`Self::qualify`], for a place that must be reached without the helper.
+    pub fn qualify_native(&self, text: &str) -> Result<Location, FsError> {
+        let location = self.qualify(&text.parse()?)?;
+        match location.scheme() {
+            scheme if crate::SCHEMES.contains(&scheme) => Ok(location),
+            scheme => Err(FsError::UnsupportedScheme(scheme.into())),
+        }
+    }
+
     /// Whether the site's settings name the servers behind `location`. Any other may be a user's, who could pass a
     /// daemon's ticket on.
     pub fn is_of_site(&self, location: &Location) -> bool {

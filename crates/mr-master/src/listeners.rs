@@ -9,7 +9,7 @@ use heddle_conf::{ConfError, Configuration, HostPort, Key, addresses};
 use heddle_records::ApplicationId;
 use heddle_rpc::{Server, ServerOptions};
 use heddle_web::Policy;
-use tokio::net::{TcpListener, lookup_host};
+use tokio::net::TcpListener;
 
 use crate::{MasterError, ranges};
 
@@ -35,8 +35,7 @@ impl Listeners {
         let host = if is_local && !is_node_local { "localhost" } else { node_host };
         let failed = |cause| MasterError::Listen { host: host.into(), cause };
 
-        let found = lookup_host((host, 0)).await.map_err(failed)?.map(|address| address.ip());
-        let ip = found.min_by_key(IpAddr::is_ipv6).ok_or_else(|| failed(io::ErrorKind::NotFound.into()))?;
+        let ip = heddle_rpc::resolve((host, 0)).await.map_err(failed)?.ip();
         let interface = match ip {
             _ if is_local => ip,
             IpAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),

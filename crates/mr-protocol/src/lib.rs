@@ -21,7 +21,7 @@ pub use counters::{
 pub use ids::{JobId, JvmId, TaskAttemptId, TaskId, TaskKind};
 pub use job_conf::load_job_conf;
 pub use launch::{CacheEntry, LocalResources, TaskLaunch};
-pub use resources::{java_options, master_resource, task_resource};
+pub use resources::{heap_ratio, java_options, master_resource, task_resource};
 pub use split::{FileRange, Split, SplitData, SplitFiles, SplitInfo};
 pub use staging::{CommitMarker, JOB_CONF_FILE, LOCAL_SPLITS_FOLDER, SPLIT_INFO_FILE, SPLITS_FILE, Staging};
 pub use status::{CompletionEvent, CompletionStatus, Phase, RunState, TaskStatus};

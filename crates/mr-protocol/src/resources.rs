@@ -18,12 +18,18 @@ pub fn task_resource(conf: &Configuration, kind: TaskKind) -> Result<Resource, C
     let memory_mb = match conf.get(memory)?.filter(|&mb| mb > 0) {
         Some(mb) => mb.try_into().unwrap_or(i64::MAX),
         None => {
-            let ratio = Some(conf.get(&job::HEAP_RATIO)?).filter(|&ratio| ratio > 0.0 && ratio <= 1.0);
-            let around = |heap: i64| (heap as f32 / ratio.unwrap_or(DEFAULT_HEAP_RATIO)).ceil() as i64;
+            let ratio = heap_ratio(conf)?;
+            let around = |heap: i64| (heap as f32 / ratio).ceil() as i64;
             heap_mb(&java_options(conf, kind)?).map_or(DEFAULT_TASK_MB, around)
         }
     };
     overridden(conf, by_type, Resource::new(memory_mb, conf.get(vcores)?.into()))
+}
+
+/// The share of a task's container that is for its heap.
+pub fn heap_ratio(conf: &Configuration) -> Result<f32, ConfError> {
+    let ratio = conf.get(&job::HEAP_RATIO)?;
+    Ok(if ratio > 0.0 && ratio <= 1.0 { ratio } else { DEFAULT_HEAP_RATIO })
 }
 
 /// What the master's container asks for.

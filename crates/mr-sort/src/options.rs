@@ -57,7 +57,7 @@ pub struct ReduceMemory {
 
 impl ReduceMemory {
     pub fn from_conf(conf: &Configuration, container_bytes: u64) -> Result<Self, ConfError> {
-        let heap = (container_bytes as f64 * f64::from(conf.get(&job::HEAP_RATIO)?.min(1.0))) as usize;
+        let heap = (container_bytes as f64 * f64::from(heddle_mr_protocol::heap_ratio(conf)?)) as usize;
         let budget = share(conf, &keys::SHUFFLE_SHARE, heap)?;
         let merge_bytes = budget / 8;
         let segments = budget - merge_bytes;

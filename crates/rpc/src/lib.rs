@@ -47,5 +47,5 @@ pub use protocols::{Method, Protocol};
 pub use server::{
     Activity, ActivityReport, AuthMethod, Authentication, Caller, CallerContext, Connections,
     KerberosService, NoProxyUsers, ProxyAuthorizer, Router, SECURITY_LOG, Server, ServiceAuthorizer,
-    TokenOwner, TokenVerifier, listen, short_name,
+    TokenOwner, TokenVerifier, listen, resolve, short_name,
 };

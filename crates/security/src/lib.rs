@@ -26,7 +26,7 @@ pub use groups::{GroupSource, Groups, SystemGroups};
 pub use identity::{Identity, LoginError};
 pub use keys::{KeyMaker, KeyRing, MasterKey};
 pub use proxy_users::ProxyUsers;
-pub use token::{Token, token_service};
+pub use token::{Token, decode_base64, token_service};
 pub use users::current_user;
 pub use yarn::{
     CLIENT_TOKEN_KIND, CONTAINER_TOKEN_KIND, ClientToken, ContainerToken, MASTER_TOKEN_KIND, MasterToken,

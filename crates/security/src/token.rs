@@ -2,6 +2,8 @@ use std::net::IpAddr;
 use std::{fmt, io};
 
 use base64::Engine;
+use base64::alphabet::URL_SAFE;
+use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use bytes::{BufMut, Bytes};
 use hadoop_protos::security::TokenProto;
@@ -45,10 +47,8 @@ impl Token {
         BASE64_URL_SAFE_NO_PAD.encode(bytes)
     }
 
-    /// Like Hadoop, takes either Base64 alphabet, with or without padding.
     pub fn from_url(text: &str) -> Result<Self, TokenError> {
-        let text = text.trim().trim_end_matches('=').replace('+', "-").replace('/', "_");
-        let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).map_err(|_| TokenError::Malformed)?;
+        let bytes = decode_base64(text).ok_or(TokenError::Malformed)?;
         Self::read(&mut &bytes[..]).map_err(|_| TokenError::Malformed)
     }
 
@@ -90,14 +90,20 @@ impl From<Token> for TokenProto {
     }
 }
 
+/// Like Hadoop, takes either alphabet, with or without padding and line breaks.
+pub fn decode_base64(text: &str) -> Option<Vec<u8>> {
+    let text = text.replace(char::is_whitespace, "").replace('+', "-").replace('/', "_");
+    let lenient = GeneralPurpose::new(&URL_SAFE, NO_PAD.with_decode_allow_trailing_bits(true));
+    lenient.decode(text.trim_end_matches('=')).ok()
+}
+
 /// The service of a token for this server. `use_ip` is `hadoop.security.token.service.use_ip`; with it the
 /// host is looked up, so keep the result.
 pub async fn token_service(host: &str, port: u16, use_ip: bool) -> io::Result<String> {
     if !use_ip {
         return Ok(format!("{}:{port}", host.to_lowercase()));
     }
-    let addresses = tokio::net::lookup_host((host, port)).await?.map(|address| address.ip());
-    Ok(match addresses.min_by_key(IpAddr::is_ipv6).ok_or(io::ErrorKind::AddrNotAvailable)? {
+    Ok(match heddle_rpc::resolve((host, port)).await?.ip() {
         IpAddr::V4(address) => format!("{address}:{port}"),
         // Java spells out all eight groups, without brackets.
         IpAddr::V6(address) => {

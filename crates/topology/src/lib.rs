@@ -12,7 +12,6 @@ use std::time::Duration;
 use heddle_conf::keys::resourcemanager as keys;
 use heddle_conf::word_files::{lines_of_words, read_text};
 use heddle_conf::{ConfError, Configuration};
-use tokio::net::lookup_host;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 use tracing::warn;
@@ -49,10 +48,9 @@ impl Topology {
         if matches!(self, Self::Table(racks) if racks.is_empty()) {
             return DEFAULT_RACK.into();
         }
-        let addresses = lookup_host((host, 0)).await.into_iter().flatten();
-        match addresses.map(|address| address.ip()).min_by_key(IpAddr::is_ipv6) {
-            Some(address) => self.rack_of(address).await,
-            None => DEFAULT_RACK.into(),
+        match heddle_rpc::resolve((host, 0)).await {
+            Ok(address) => self.rack_of(address.ip()).await,
+            Err(_) => DEFAULT_RACK.into(),
         }
     }
 

@@ -8,6 +8,7 @@ use axum::body::Body;
 use axum::http::HeaderMap;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
+use heddle_records::HADOOP_VERSION;
 
 const XML_DECLARATION: &str = r#"<?xml version="1.0" encoding="UTF-8" standalone="yes"?>"#;
 /// How much of a long list is written at a time.
@@ -101,6 +102,14 @@ impl Document {
 
     pub fn text(&mut self, name: &str, text: impl Display) -> &mut Self {
         self.member(name, |document| document.put_text(text))
+    }
+
+    /// The three members that tell the version of `hadoop`, or of a daemon.
+    pub fn version(&mut self, of: &str) -> &mut Self {
+        let build = format_args!("{HADOOP_VERSION} from Heddle {}", env!("CARGO_PKG_VERSION"));
+        self.text(&format!("{of}Version"), HADOOP_VERSION).text(&format!("{of}BuildVersion"), build);
+        // Builds are reproducible, so they have no date.
+        self.text(&format!("{of}VersionBuiltOn"), "Unknown")
     }
 
     /// A number or a Boolean.

@@ -88,7 +88,7 @@ impl Elector {
         self.withdraw(Order::Resign).await;
     }
 
-    /// Hands over at once and stays out, until [`Self::rejoin`] or [`Self::seize`].
+    /// Hands over at once and stays out, until [`Self::seize`].
     pub async fn leave(&self) {
         self.withdraw(Order::Leave).await;
     }
@@ -96,10 +96,6 @@ impl Elector {
     /// For a forced `-transitionToStandby`: a leader hands over, and rejoins only once another has led.
     pub async fn stand_aside(&self) {
         self.withdraw(Order::StandAside).await;
-    }
-
-    pub fn rejoin(&self) {
-        self.order(Order::Rejoin);
     }
 
     /// For a forced `-transitionToActive`: takes the lead from whoever has it, and returns whether that worked.

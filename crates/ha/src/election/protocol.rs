@@ -39,6 +39,7 @@ pub enum Order {
     Resign,
     Leave,
     StandAside,
+    /// Undoes the two above. Only the simulation does so.
     Rejoin,
     Seize,
 }

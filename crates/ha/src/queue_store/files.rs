@@ -24,13 +24,9 @@ pub struct Folder {
 
 impl Folder {
     pub fn from_conf(conf: &Configuration, user: Identity) -> Result<Self, ConfError> {
-        let invalid = |reason: &dyn Display| conf.invalid(&keys::QUEUE_FOLDER, reason);
         let systems = FileSystems::new(conf)?;
-        let root = conf.get(&keys::QUEUE_FOLDER)?.parse().and_then(|root| systems.qualify(&root));
-        let root = root.map_err(|error| invalid(&error))?;
-        if !SCHEMES.contains(&root.scheme()) {
-            return Err(invalid(&FsError::UnsupportedScheme(root.scheme().into())));
-        }
+        let root = systems.qualify_native(&conf.get(&keys::QUEUE_FOLDER)?);
+        let root = root.map_err(|error| conf.invalid(&keys::QUEUE_FOLDER, error))?;
         Ok(Self { systems, root, user, files_kept: conf.get(&keys::QUEUE_FILES_KEPT)? })
     }
 

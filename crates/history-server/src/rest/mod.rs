@@ -13,7 +13,6 @@ use axum::response::Response;
 use axum::routing::get;
 use heddle_history::{FileName, MasterStarted};
 use heddle_mr_rest::{Answer, Service, filled, job_router};
-use heddle_records::HADOOP_VERSION;
 use heddle_web::{Call, Document, Exception};
 
 use self::filter::Filter;
@@ -33,13 +32,7 @@ pub fn router(history: &Arc<History>) -> Router {
 
 async fn info(State(history): Shared, call: Call) -> Document {
     let mut info = call.document("historyInfo");
-    info.plain("startedOn", history.started.0).text("hadoopVersion", HADOOP_VERSION);
-    info.text(
-        "hadoopBuildVersion",
-        format_args!("{HADOOP_VERSION} from Heddle {}", env!("CARGO_PKG_VERSION")),
-    );
-    // Builds are reproducible, so they have no date.
-    info.text("hadoopVersionBuiltOn", "Unknown");
+    info.plain("startedOn", history.started.0).version("hadoop");
     info
 }
 

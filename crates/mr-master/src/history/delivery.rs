@@ -4,8 +4,9 @@
 
 use std::io;
 
+use heddle_conf::addresses::{Scheme, web_address_key};
 use heddle_conf::keys::job_master as keys;
-use heddle_conf::{ConfError, Configuration, HostPort};
+use heddle_conf::{ConfError, Configuration, Daemon, HostPort};
 use heddle_fs::{CreateOptions, Existing, FileSystem, Location};
 use heddle_mr_io::Error;
 use heddle_mr_protocol::{Counters, JobCounter, TaskKind, task_resource};
@@ -54,10 +55,7 @@ pub async fn deliver(setting: &Setting, summary: &Summary, counters: &Counters) 
 /// The job's page on the history server.
 pub fn url(setting: &Setting) -> Result<String, ConfError> {
     let conf = setting.conf();
-    let (scheme, web) = match conf.get(&keys::HISTORY_HTTP_POLICY)?.as_str() {
-        "HTTPS_ONLY" => ("https", &keys::HISTORY_HTTPS_ADDRESS),
-        _ => ("http", &keys::HISTORY_WEB_ADDRESS),
-    };
+    let (scheme, web) = (Scheme::of(conf, Daemon::HistoryServer), web_address_key(conf, Daemon::HistoryServer));
     let server = conf.get(&keys::HISTORY_ADDRESS)?;
     let host = if server.is_wildcard() { &*setting.container.node.host } else { &server.host };
     let address = HostPort::new(host, conf.get(web)?.port);

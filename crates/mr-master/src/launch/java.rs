@@ -5,16 +5,13 @@ use std::collections::HashMap;
 use heddle_conf::assignments::{Variables, append};
 use heddle_conf::keys::{job, job_master as keys};
 use heddle_conf::{ConfError, Configuration, Key};
-use heddle_mr_protocol::{CacheEntry, TaskKind, java_options, task_resource};
-
-const DEFAULT_HEAP_RATIO: f32 = 0.8;
+use heddle_mr_protocol::{CacheEntry, TaskKind, heap_ratio, java_options, task_resource};
 
 /// The command up to its class.
 pub fn command(conf: &Configuration, kind: TaskKind) -> Result<String, ConfError> {
     let mut words = vec!["$JAVA_HOME/bin/java".to_owned(), java_options(conf, kind)?];
     if !words[1].contains("-Xmx") {
-        let ratio = Some(conf.get(&job::HEAP_RATIO)?).filter(|ratio| (0.0..=1.0).contains(ratio));
-        let heap_mb = task_resource(conf, kind)?.memory_mb as f32 * ratio.unwrap_or(DEFAULT_HEAP_RATIO);
+        let heap_mb = task_resource(conf, kind)?.memory_mb as f32 * heap_ratio(conf)?;
         words.push(format!("-Xmx{}m", heap_mb.ceil()));
     }
     if conf.get(&keys::ADD_OPENS)? {

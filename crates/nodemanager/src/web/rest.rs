@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{Path, State};
-use heddle_records::{ApplicationId, ContainerId, HADOOP_VERSION};
+use heddle_records::{ApplicationId, ContainerId};
 use heddle_web::{Call, Document, Exception};
 
 use super::{Web, files, owners};
@@ -43,12 +43,7 @@ pub async fn info(State(web): Shared, call: Call) -> Document {
     });
     out.text("resourceTypes", types.collect::<Vec<_>>().join(", "))
         .plain("nodeHealthy", health.is_node_healthy());
-    let build = format!("{HADOOP_VERSION} from Heddle {}", env!("CARGO_PKG_VERSION"));
-    for part in ["nodeManager", "hadoop"] {
-        out.text(&format!("{part}Version"), HADOOP_VERSION).text(&format!("{part}BuildVersion"), &build);
-        // Builds are reproducible, so they have no date.
-        out.text(&format!("{part}VersionBuiltOn"), "Unknown");
-    }
+    out.version("nodeManager").version("hadoop");
     out.text("id", shell.id()).text("nodeHostName", &shell.id().host).plain("nmStartupTime", web.started.0);
     out
 }

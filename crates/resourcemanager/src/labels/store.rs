@@ -40,14 +40,10 @@ pub struct Folder {
 
 impl LabelStore {
     pub fn from_conf(conf: &Configuration, user: Identity) -> Result<Self, ConfError> {
-        let invalid = |reason: &dyn Display| conf.invalid(&keys::LABEL_STORE, reason);
         let systems = FileSystems::new(conf)?;
         let root = conf.get(&keys::LABEL_STORE)?;
         let root = root.unwrap_or_else(|| format!("file:///tmp/hadoop-yarn-{}/node-labels", user.user()));
-        let root = root.parse().and_then(|root| systems.qualify(&root)).map_err(|error| invalid(&error))?;
-        if !SCHEMES.contains(&root.scheme()) {
-            return Err(invalid(&FsError::UnsupportedScheme(root.scheme().into())));
-        }
+        let root = systems.qualify_native(&root).map_err(|error| conf.invalid(&keys::LABEL_STORE, error))?;
         Ok(Self(Mutex::new(Folder { systems, root, user })))
     }
 

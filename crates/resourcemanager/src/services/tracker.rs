@@ -46,8 +46,7 @@ async fn register(
         return Ok(turn_away(&NodeId::new(shown, id.port), "its host is not a name or an address".into()));
     }
     let peer = caller.peer.ip().to_canonical();
-    let found = tokio::net::lookup_host((&*id.host, id.port)).await;
-    let address = match found.ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6)) {
+    let address = match heddle_rpc::resolve((&*id.host, id.port)).await.ok() {
         Some(address) => address,
         None if services.require_resolvable_nodes => {
             return Ok(turn_away(

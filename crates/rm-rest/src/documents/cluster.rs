@@ -1,7 +1,7 @@
 //! The ResourceManager, and the cluster as a whole.
 
 use hadoop_protos::yarn::YarnClusterMetricsProto;
-use heddle_records::{HADOOP_VERSION, Resource};
+use heddle_records::Resource;
 use heddle_scheduler::{ClusterUsage, QueueReport};
 use heddle_web::Document;
 
@@ -30,15 +30,10 @@ pub struct MetricsView {
 }
 
 pub fn info(out: &mut Document, info: InfoView) {
-    let build = format!("{HADOOP_VERSION} from Heddle {}", env!("CARGO_PKG_VERSION"));
     out.plain("id", info.started).plain("startedOn", info.started).text("state", "STARTED");
     out.text("haState", if info.is_active { "ACTIVE" } else { "STANDBY" });
     out.text("rmStateStoreName", info.store_class);
-    for part in ["resourceManager", "hadoop"] {
-        out.text(&format!("{part}Version"), HADOOP_VERSION).text(&format!("{part}BuildVersion"), &build);
-        // Builds are reproducible, so they have no date.
-        out.text(&format!("{part}VersionBuiltOn"), "Unknown");
-    }
+    out.version("resourceManager").version("hadoop");
     let no_election = "Could not find leader elector. Verify both HA and automatic failover are enabled.";
     out.text("haZooKeeperConnectionState", info.election.as_deref().unwrap_or(no_election));
 }

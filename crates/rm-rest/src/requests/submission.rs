@@ -1,10 +1,8 @@
 //! A submission.
 
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use base64::{Engine, alphabet};
 use hadoop_protos::yarn::*;
 use heddle_records::{ApplicationId, Resource, field};
-use heddle_security::{Credentials, Token};
+use heddle_security::{Credentials, Token, decode_base64};
 use heddle_web::{Element, Exception, missing};
 use percent_encoding::percent_decode_str;
 use url::Url;
@@ -145,13 +143,9 @@ fn credentials(element: &Element) -> Result<Credentials, Exception> {
     Ok(credentials)
 }
 
-/// Base64 in either alphabet, with or without padding and line breaks. The refusal shows nothing of a secret.
+/// The refusal shows nothing of a secret.
 fn binary(name: &str, text: &str) -> Result<Vec<u8>, Exception> {
-    let lenient = GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
-    let text = text.replace(char::is_whitespace, "").replace('+', "-").replace('/', "_");
-    let bytes =
-        GeneralPurpose::new(&alphabet::URL_SAFE, lenient.with_decode_allow_trailing_bits(true)).decode(text);
-    bytes.map_err(|_| Exception::bad_request(format!("the value of {name} is not Base64")))
+    decode_base64(text).ok_or_else(|| Exception::bad_request(format!("the value of {name} is not Base64")))
 }
 
 fn log_aggregation(element: &Element) -> LogAggregationContextProto {

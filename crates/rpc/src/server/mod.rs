@@ -48,9 +48,12 @@ struct Shared {
 }
 
 /// Of a name's several addresses IPv4 is preferred, as under Hadoop's scripts.
+pub async fn resolve(address: impl ToSocketAddrs) -> io::Result<SocketAddr> {
+    Ok(lookup_host(address).await?.min_by_key(SocketAddr::is_ipv6).ok_or(io::ErrorKind::AddrNotAvailable)?)
+}
+
 pub async fn listen(address: impl ToSocketAddrs, queue: u32) -> io::Result<TcpListener> {
-    let address = lookup_host(address).await?.min_by_key(SocketAddr::is_ipv6);
-    let address = address.ok_or(io::ErrorKind::AddrNotAvailable)?;
+    let address = resolve(address).await?;
     let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
     socket.set_reuseaddr(true)?;
     // Accepted sockets inherit this, which ends connections whose host has vanished.

@@ -7,7 +7,7 @@ mod warning;
 
 use std::collections::HashMap;
 use std::io;
-use std::net::{IpAddr, SocketAddr, UdpSocket};
+use std::net::{IpAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,7 +26,6 @@ use heddle_records::ApplicationId;
 use heddle_rpc::AuthMethod;
 use heddle_tls::Connector;
 use parking_lot::Mutex;
-use tokio::net::lookup_host;
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
@@ -196,8 +195,7 @@ impl Proxy {
         }
         let place = self.take_place(application)?;
         let look_up = async |address: &HostPort| {
-            let found = timeout(self.patience, lookup_host((&*address.host, address.port))).await;
-            found.ok()?.ok()?.min_by_key(SocketAddr::is_ipv6)
+            timeout(self.patience, heddle_rpc::resolve((&*address.host, address.port))).await.ok()?.ok()
         };
         let (to, from) = tokio::join!(look_up(&site.address), look_up(&self.address));
         let to = to.ok_or_else(|| fault(StatusCode::BAD_GATEWAY, "whose host is unknown"))?;

@@ -51,14 +51,9 @@ enum Access {
 
 impl FileStore {
     pub fn from_conf(conf: &Configuration, user: Identity) -> Result<Self, ConfError> {
-        let invalid = |reason: &dyn std::fmt::Display| conf.invalid(&keys::FILES_URI, reason);
         let systems = FileSystems::new(conf)?;
-        let parent = conf.get(&keys::FILES_URI)?.parse::<Location>();
-        let root = parent.and_then(|parent| systems.qualify(&parent.join("FSRMStateRoot")?));
-        let root = root.map_err(|error| invalid(&error))?;
-        if !matches!(root.scheme(), "file" | "hdfs" | "viewfs") {
-            return Err(invalid(&FsError::UnsupportedScheme(root.scheme().into())));
-        }
+        let root = systems.qualify_native(&conf.get(&keys::FILES_URI)?).and_then(|it| it.join("FSRMStateRoot"));
+        let root = root.map_err(|error| conf.invalid(&keys::FILES_URI, error))?;
         let retries = Retries {
             count: conf.get(&keys::FILES_RETRIES)?,
             interval: conf.get(&keys::FILES_RETRY_INTERVAL)?,
