@@ -28,6 +28,7 @@ mod reader;
 mod remove;
 mod tokens;
 mod view;
+mod walk;
 mod whole;
 mod writer;
 
@@ -43,6 +44,7 @@ pub use mount_table::Namespace;
 pub use reader::Reader;
 pub use remove::remove_tree;
 pub use tokens::HDFS_TOKEN_KIND;
+pub use walk::{MAX_TREE_ENTRIES, OTHERS_ENTER, lets_others_read};
 pub use whole::TEMPORARY_SUFFIX;
 pub use writer::{Appender, CreateOptions, Writer};
 

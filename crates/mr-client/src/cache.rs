@@ -15,8 +15,6 @@ use crate::{EXECUTABLE_LINK, Error, blocking};
 
 /// A comma would end a list's item, and `${` would begin a variable.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b':').remove(b'.').remove(b'-').remove(b'_');
-const OTHERS_READ: u32 = 0o4;
-const OTHERS_ENTER: u32 = 0o1;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -88,14 +86,10 @@ impl Source {
     ) -> Result<Self, FsError> {
         let fs = files.of(&location).await?;
         let status = fs.status(&location).await?;
-        let is_public = !must_copy && is_public(&fs, &status).await?;
-        let (mut tree, mut listed) = (vec![status.clone()], 0);
-        while let Some(next) = tree.get(listed) {
-            if next.is_folder {
-                tree.extend(fs.list(&next.location).await?);
-            }
-            listed += 1;
-        }
+        let tree = fs.walk(status.clone()).await?;
+        let is_public = !must_copy
+            && tree.iter().all(FileStatus::is_readable_by_all)
+            && fs.is_reachable_by_all(location.parent().unwrap_or(location)).await?;
         Ok(Self { item: Item { kind, link, status, is_public }, tree, must_copy })
     }
 
@@ -128,16 +122,6 @@ async fn copy(copier: &Copier, fs: &FileSystem, entry: FileStatus, target: Locat
     }
     let copier = copier.clone();
     blocking(move || copier.copy(copier.files.open(&entry.location, 0..entry.length)?, &target)).await
-}
-
-async fn is_public(fs: &FileSystem, status: &FileStatus) -> Result<bool, FsError> {
-    let needed = if status.is_folder { OTHERS_READ | OTHERS_ENTER } else { OTHERS_READ };
-    if status.permissions & needed != needed {
-        return Ok(false);
-    }
-    let folders: Vec<_> = std::iter::successors(status.location.parent(), Location::parent).collect();
-    let folders = try_join_all(folders.iter().map(|folder| fs.status(folder))).await?;
-    Ok(folders.iter().all(|folder| folder.permissions & OTHERS_ENTER != 0))
 }
 
 /// Refuses a job that brings more than the site allows. The executable counts, as a job's jar does.

@@ -16,6 +16,7 @@ mod resource;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod writer;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -7,16 +7,9 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 
+use heddle_fs::{OTHERS_ENTER, lets_others_read};
 use rustix::fs::{CWD, Mode, OFlags, PROC_SUPER_MAGIC, fstat, fstatfs, openat};
 use rustix::io::Errno;
-
-pub const OTHERS_ENTER: u32 = 0o1;
-const OTHERS_READ: u32 = 0o4;
-
-pub fn lets_others_read(mode: u32, is_folder: bool) -> bool {
-    let needed = if is_folder { OTHERS_READ | OTHERS_ENTER } else { OTHERS_READ };
-    mode & needed == needed
-}
 
 /// Takes a file or a folder. Blocks.
 pub fn is_open_to_all(file: &File) -> io::Result<bool> {

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::layout::create_if_missing;
 
 /// Files, folders and links in one resource.
-pub const MAX_ENTRIES: usize = 1_000_000;
+const MAX_ENTRIES: usize = heddle_fs::MAX_TREE_ENTRIES;
 /// What a file or folder takes on disk at the least.
 const BLOCK: u64 = 4096;
 /// How much the kernel copies between two checks for cancellation.
@@ -209,7 +209,7 @@ fn outside() -> io::Error {
     io::Error::other("it would reach outside of the resource's folder")
 }
 
-pub fn too_many_entries() -> io::Error {
+fn too_many_entries() -> io::Error {
     io::Error::other(format!("a resource may hold {MAX_ENTRIES} files and folders at most"))
 }
 
