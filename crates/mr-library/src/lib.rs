@@ -6,6 +6,7 @@
 mod class_path;
 mod classes;
 mod headers;
+mod jar_table;
 mod job_files;
 mod key_fields;
 mod mapper;

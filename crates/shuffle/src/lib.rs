@@ -20,7 +20,6 @@ mod traffic;
 pub use client::{FetchError, FetchOptions, MAX_MAPS_PER_FETCH, Segments, ShuffleClient};
 pub use jobs::BadServiceData;
 pub use options::ShuffleOptions;
-pub use outputs::open_below;
 pub use protocol::SegmentHeader;
 pub use server::{ShuffleHandle, ShuffleServer};
 pub use traffic::Traffic;

@@ -7,17 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use heddle_formats::ifile::{Index, IndexError};
-use heddle_fs::is_file_name;
+use heddle_fs::{is_file_name, open_below};
 use heddle_records::ApplicationId;
 use lru::LruCache;
 use parking_lot::{Mutex, MutexGuard};
-use rustix::fs::{Mode, OFlags, fstat, open, openat};
 
 use crate::jobs::Job;
 
-/// Without `NONBLOCK`, opening a named pipe waits for a writer.
-const FILE: OFlags = OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
-const FOLDER: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 /// Where the user's folder is in `usercache/USER/...`.
 const USER_DEPTH: usize = 1;
 /// The memory of a cache entry beyond its index and names.
@@ -196,26 +192,6 @@ impl Outputs {
         let (file, metadata) = open_below(folder, relative, USER_DEPTH)
             .map_err(|error| OutputError::Unreadable(relative.into(), error))?;
         Ok((folder.join(relative), file, metadata))
-    }
-}
-
-/// Opens a regular file one name at a time, following no link below `top`. It must belong to the owner of the folder
-/// at `owner_depth` in `relative`, counted from 0, or a hard link would serve another user's file.
-pub fn open_below(top: &Path, relative: &Path, owner_depth: usize) -> io::Result<(File, Metadata)> {
-    let (mut current, mut owner) = (open(top, FOLDER, Mode::empty())?, None);
-    let mut names = relative.iter().enumerate().peekable();
-    while let Some((depth, name)) = names.next() {
-        let flags = if names.peek().is_some() { FOLDER | OFlags::NOFOLLOW } else { FILE };
-        current = openat(&current, name, flags, Mode::empty())?;
-        if depth == owner_depth {
-            owner = Some(fstat(&current)?.st_uid);
-        }
-    }
-    let file = File::from(current);
-    match file.metadata()? {
-        metadata if !metadata.is_file() => Err(io::Error::other("it is not a regular file")),
-        metadata if Some(metadata.uid()) != owner => Err(io::Error::other("it belongs to another user")),
-        metadata => Ok((file, metadata)),
     }
 }
 

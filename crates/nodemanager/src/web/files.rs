@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use heddle_fs::is_file_name;
 use heddle_records::{ApplicationId, ContainerId};
-use heddle_shuffle::open_below;
 
 use crate::shell::Shell;
 
@@ -41,7 +40,7 @@ pub fn open(shell: &Shell, id: ContainerId, name: &str) -> Option<(File, Metadat
 
 fn open_in(log_dir: &Path, id: ContainerId, name: &str) -> Option<(File, Metadata)> {
     // The application's folder has the owner: the container can replace its own, but not that one.
-    is_file_name(name).then(|| open_below(log_dir, &folder(id).join(name), 0).ok())?
+    is_file_name(name).then(|| heddle_fs::open_below(log_dir, &folder(id).join(name), 0).ok())?
 }
 
 fn folder(id: ContainerId) -> PathBuf {

@@ -15,6 +15,7 @@ mod amendments;
 mod application;
 mod application_reports;
 mod application_views;
+mod attempt_reports;
 mod attempts;
 mod audit;
 mod containers;
