@@ -120,6 +120,11 @@ impl Files {
         Ok(writer)
     }
 
+    /// Counts bytes of a file that were read some other way.
+    pub fn count_as_read(&self, file: &Location, bytes: usize) {
+        self.counts().entry(file.scheme().into()).or_default().read.add(bytes);
+    }
+
     /// By scheme, the bytes that have passed through the streams of [`Self::open`] and [`Self::create`].
     pub fn traffic(&self) -> BTreeMap<String, Traffic> {
         self.counts().clone()

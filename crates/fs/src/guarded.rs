@@ -30,4 +30,3 @@ pub fn open_below(top: &Path, relative: &Path, owner_depth: usize) -> io::Result
         metadata => Ok((file, metadata)),
     }
 }
-

@@ -34,4 +34,3 @@ pub fn mentions(jar: &File, name: &str) -> io::Result<bool> {
         Some((table, end)) => memmem::find(&last(u64::from(table) + end)?, name.as_bytes()).is_some(),
     })
 }
-

@@ -92,7 +92,8 @@ impl Master {
         let queue = welcome.queue().to_owned();
         let client_logins = logins::authentication(&setting, welcome.client_to_am_token_master_key)?;
         let launcher = Launcher::new(conf, template, welcome.application_ACLs)?;
-        let shell = new_shell(setting, job, launcher, access, tasks.in_process, recorder);
+        let shell =
+            new_shell(setting, job, split_offsets.len(), launcher, access, tasks.in_process, recorder);
         let clients = Arc::new(ClientService::new(shell.clone(), masters, queue)?);
         let task_service = TaskService::new(shell.clone(), split_offsets, reducers)?;
         shell.step(|_, _| first_actions);
@@ -156,12 +157,13 @@ fn open_history(
 fn new_shell(
     setting: Arc<Setting>,
     job: Job,
+    maps: usize,
     launcher: Launcher,
     access: Arc<Access>,
     in_process: Option<InProcess>,
     recorder: Recorder,
 ) -> Arc<Shell> {
-    let machine = Mutex::new(Machine { job, completions: 0, priority: 0 });
+    let machine = Mutex::new(Machine { job, maps, completions: 0, priority: 0 });
     Arc::new(Shell { setting, launcher, access, in_process, recorder, machine, signals: Signals::default() })
 }
 

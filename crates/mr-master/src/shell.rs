@@ -36,6 +36,7 @@ pub struct Shell {
 
 pub struct Machine {
     pub job: Job,
+    pub maps: usize,
     /// How many completion events the job has.
     pub completions: usize,
     /// The application's, as the ResourceManager last gave it.
@@ -46,8 +47,10 @@ pub struct Machine {
 pub struct Signals {
     /// After every event.
     pub changed: Notify,
-    /// After a completion event. Thousands of reducers may wait for this.
+    /// After a completion event.
     pub completed: Notify,
+    /// After one that may be the last map's. Thousands of reducers may wait for this.
+    pub maps_may_be_done: Notify,
     /// From when clients may learn the outcome.
     pub announced: CancellationToken,
     /// Held while the job commits.
@@ -88,6 +91,9 @@ impl Shell {
         if new > 0 {
             machine.completions += new;
             self.signals.completed.notify_waiters();
+            if machine.completions >= machine.maps {
+                self.signals.maps_may_be_done.notify_waiters();
+            }
         }
         self.signals.changed.notify_waiters();
     }

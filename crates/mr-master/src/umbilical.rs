@@ -132,7 +132,7 @@ impl Umbilical for TaskService {
         // Neither the last map's event nor a full answer has anything to wait for.
         let worth_waiting_for = self.split_offsets.len().min(from + max).max(from + 1);
         let has_enough = |job: &Job| job.map_events(worth_waiting_for - 1, 1).pop();
-        if shell.hold(completed, pause, has_enough).await.is_none() {
+        if shell.hold(&shell.signals.maps_may_be_done, pause, has_enough).await.is_none() {
             shell.hold(completed, LONGEST_HOLD - pause, |job| job.map_events(from, 1).pop()).await;
         }
         Ok(shell.machine().job.map_events(from, max))

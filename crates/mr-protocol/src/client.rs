@@ -4,9 +4,10 @@
 use std::time::Duration;
 
 use hadoop_protos::mapreduce::{
-    CounterGroupProto, CounterProto, CountersProto, GetJobReportRequestProto, JobIdProto, PhaseProto,
-    StringCounterGroupMapProto, StringCounterMapProto, TaskAttemptCompletionEventProto,
-    TaskAttemptCompletionEventStatusProto as StatusProto, TaskAttemptIdProto, TaskIdProto, TaskTypeProto,
+    CounterGroupProto, CounterProto, CountersProto, GetJobReportRequestProto, GetTaskReportsResponseProto,
+    JobIdProto, PhaseProto, StringCounterGroupMapProto, StringCounterMapProto,
+    TaskAttemptCompletionEventProto, TaskAttemptCompletionEventStatusProto as StatusProto,
+    TaskAttemptIdProto, TaskIdProto, TaskReportProto, TaskTypeProto,
 };
 use heddle_records::{ApplicationId, field};
 use protobuf::{Message, UnknownValueRef};
@@ -18,6 +19,19 @@ use crate::{
 
 /// Heddle's own field of a request for a job's report, in milliseconds. A Java master ignores it.
 const HOLD_FIELD: u32 = 1000;
+/// The number of `GetTaskReportsResponseProto.task_reports`.
+const TASK_REPORTS_FIELD: u32 = 1;
+
+/// Each report is encoded at once and carried as an unknown field, which is the same on the wire. As messages
+/// they would take eight times the memory.
+pub fn task_reports(reports: impl Iterator<Item = TaskReportProto>) -> GetTaskReportsResponseProto {
+    let mut response = GetTaskReportsResponseProto::default();
+    for report in reports {
+        let bytes = report.write_to_bytes().expect("a report has no required field");
+        response.mut_unknown_fields().add_length_delimited(TASK_REPORTS_FIELD, bytes);
+    }
+    response
+}
 
 /// Lets the master keep its answer until there is news of the job, or for `longest`.
 pub fn ask_to_hold(request: &mut GetJobReportRequestProto, longest: Duration) {

@@ -13,7 +13,7 @@ mod tokens;
 pub mod umbilical;
 mod wire;
 
-pub use client::{ask_to_hold, hold_asked};
+pub use client::{ask_to_hold, hold_asked, task_reports};
 pub use counters::{
     Counter, CounterGroup, CounterKey, CounterLimits, Counters, FileSystemCounter, JobCounter, TaskCounter,
     TooManyCounters,

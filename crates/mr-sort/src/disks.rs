@@ -2,19 +2,17 @@
 
 use std::fs::{self, File, Permissions};
 use std::hash::BuildHasher;
-use std::io::{self, Read};
+use std::io::{self};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use heddle_formats::ifile::{Index, Segment};
+use heddle_formats::ifile::{INDEX_FILE, Index, Segment};
 use heddle_mr_protocol::TaskAttemptId;
 use tempfile::TempPath;
 
 use crate::error::{Cause, Result};
 
-pub const OUTPUT_FILE: &str = "file.out";
-pub const INDEX_FILE: &str = "file.out.index";
 /// The shuffle service may run as another user of the same group.
 const FILE_MODE: u32 = 0o640;
 
@@ -44,12 +42,9 @@ impl Disks {
         Err(Cause::NoRoom { bytes, problems }.into())
     }
 
-    /// Where a map that ran on this node has one reducer's segment in its [`OUTPUT_FILE`].
+    /// Where a map that ran on this node has one reducer's segment in its output.
     pub fn segment(&self, map: TaskAttemptId, reduce: i32) -> io::Result<Segment> {
-        let (mut file, _) = self.open(map, INDEX_FILE)?;
-        let mut bytes = vec![0; file.metadata()?.len().min(Index::MAX_BYTES as u64 + 1) as usize];
-        file.read_exact(&mut bytes)?;
-        let segment = Index::parse(bytes).map_err(io::Error::other)?.segment(reduce);
+        let segment = Index::look_up(&self.open(map, INDEX_FILE)?.0, reduce)?;
         segment.ok_or_else(|| io::Error::other(format!("its index has no partition {reduce}")))
     }
 

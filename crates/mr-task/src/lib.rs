@@ -22,6 +22,7 @@ mod work;
 pub use context::{Context, Counter, Stopped};
 pub use failure::describe;
 pub use heddle_mr_sort::JobError;
+pub use localize::{name_attempt, name_split};
 pub use process::run_process;
 pub use records::{Input, Output};
 pub use runner::{TaskError, run_in_process};

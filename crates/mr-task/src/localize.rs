@@ -12,16 +12,20 @@ use crate::JobError;
 /// The folder that all tasks of a job on one node share, within one of the application's.
 const SHARED_FOLDER: &str = "work";
 
-pub(crate) fn for_attempt(
-    conf: &mut Configuration,
-    attempt: TaskAttemptId,
-    folder: &Path,
-) -> Result<(), JobError> {
+pub fn name_attempt(conf: &mut Configuration, attempt: TaskAttemptId) {
     conf.set(job::ID.name(), attempt.job())
         .set(job::TASK_ID.name(), attempt.task)
         .set(job::TASK_ATTEMPT_ID.name(), attempt)
         .set(job::TASK_IS_MAP.name(), attempt.kind() == TaskKind::Map)
         .set(job::TASK_PARTITION.name(), attempt.task.index);
+}
+
+pub(crate) fn for_attempt(
+    conf: &mut Configuration,
+    attempt: TaskAttemptId,
+    folder: &Path,
+) -> Result<(), JobError> {
+    name_attempt(conf, attempt);
     name_cache_files(conf, folder)?;
     let shared: Vec<_> = conf.get(&job::LOCAL_DIRS)?.iter().map(|local| local.join(SHARED_FOLDER)).collect();
     let existing = shared.iter().find(|path| path.is_dir());
@@ -47,7 +51,7 @@ fn name_cache_files(conf: &mut Configuration, folder: &Path) -> Result<(), ConfE
     Ok(())
 }
 
-pub(crate) fn for_split(conf: &mut Configuration, split: &Split) {
+pub fn name_split(conf: &mut Configuration, split: &Split) {
     if let SplitData::File(range) = &split.data {
         conf.set(job_task::INPUT_FILE.name(), &range.path)
             .set(job_task::INPUT_START.name(), range.start)

@@ -16,7 +16,7 @@ use crate::{Context, Input, JobError, MapOutput, Output, Work, localize};
 impl Attempt<'_> {
     pub fn map(&mut self, split_file: &str, offset: u64) -> Result<(), JobError> {
         let split = self.read_split(split_file, offset)?;
-        localize::for_split(&mut self.context.conf, &split);
+        localize::name_split(&mut self.context.conf, &split);
         self.job.conf = Arc::new(self.context.conf.clone());
         let context = &self.context;
         if let SplitData::File(range) = &split.data {

@@ -20,14 +20,20 @@ pub(crate) struct Splits {
 }
 
 impl Splits {
-    /// Also gives the split's size in the file.
+    /// Also gives the split's size in the file, which is all that `files` counts as read.
     pub fn read(&mut self, files: &Files, file: &str, offset: u64) -> Result<(Split, u64), JobError> {
-        if let Some(split) = self.recall(file, offset) {
-            return Ok(split);
-        }
-        let reader = files.open(&file.parse()?, offset..offset.saturating_add(KEPT_BYTES))?;
-        self.load(file, offset, reader)
-            .map_err(|error| format!("cannot read {file} at offset {offset}: {error}").into())
+        let location = files.resolve(file)?;
+        let (split, size) = match self.recall(file, offset) {
+            Some(recalled) => recalled,
+            None => {
+                let reader =
+                    files.with_own_traffic().open(&location, offset..offset.saturating_add(KEPT_BYTES))?;
+                self.load(file, offset, reader)
+                    .map_err(|error| format!("cannot read {file} at offset {offset}: {error}"))?
+            }
+        };
+        files.count_as_read(&location, size as usize);
+        Ok((split, size))
     }
 
     fn recall(&self, file: &str, offset: u64) -> Option<(Split, u64)> {

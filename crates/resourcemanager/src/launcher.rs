@@ -164,7 +164,8 @@ impl Start {
         let Err(error) = answer.and_then(|response| Ok(check_start(&response)?)) else {
             return Verdict::Started;
         };
-        let will_pass = |it: &RemoteException| PASSING_REFUSALS.iter().any(|words| it.message.contains(words));
+        let will_pass =
+            |it: &RemoteException| PASSING_REFUSALS.iter().any(|words| it.message.contains(words));
         if !(error.is_unavailable() || error.remote().is_some_and(will_pass)) {
             return Verdict::Refused(error);
         }

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
-use heddle_formats::ifile::{Index, IndexError};
+use heddle_formats::ifile::{INDEX_FILE, Index, IndexError, OUTPUT_FILE};
 use heddle_fs::{is_file_name, open_below};
 use heddle_records::ApplicationId;
 use lru::LruCache;
@@ -155,8 +155,8 @@ impl Outputs {
             return Err(OutputError::BadMapId(key.1));
         }
         let folder = job.output_folder.join(map);
-        let index = self.read_index(folder.join("file.out.index"))?;
-        let (path, file, metadata) = self.find(&folder.join("file.out"))?;
+        let index = self.read_index(folder.join(INDEX_FILE))?;
+        let (path, file, metadata) = self.find(&folder.join(OUTPUT_FILE))?;
         let data = Arc::new(DataFile { path, identity: Identity::of(&metadata), file: Mutex::default() });
         let output = Arc::new(MapOutput { data, index });
         self.cache().insert(key, output.clone());

@@ -20,6 +20,10 @@ pub use index::{Index, IndexError, Segment};
 pub use reader::{MemoryReader, Reader};
 pub use writer::Writer;
 
+/// In a map attempt's folder.
+pub const OUTPUT_FILE: &str = "file.out";
+pub const INDEX_FILE: &str = "file.out.index";
+
 const FORMAT: &str = "IFile";
 /// Two lengths of -1.
 const END_MARKER: [u8; 2] = [0xff; 2];

@@ -4,13 +4,10 @@ use hadoop_protos::mapreduce::*;
 use heddle_fs::FsError;
 use heddle_mr_protocol::{CompletionEvent, CompletionStatus, Counters, TaskAttemptId};
 use heddle_records::field;
-use protobuf::{Enum, Message};
+use protobuf::Enum;
 
 use crate::history::Found;
 use crate::job::{Attempt, Ending, Tally, Task};
-
-/// The number of `GetTaskReportsResponseProto.task_reports`.
-const TASK_REPORTS_FIELD: u32 = 1;
 
 pub fn job(Found { entry, job }: &Found, page: String) -> Result<JobReportProto, FsError> {
     let outline = JobReportProto {
@@ -40,15 +37,8 @@ pub fn job(Found { entry, job }: &Found, page: String) -> Result<JobReportProto,
     })
 }
 
-/// Each report is encoded at once and carried as an unknown field, which is the same on the wire. As messages
-/// they would take eight times the memory.
 pub fn tasks(tasks: &[Task]) -> GetTaskReportsResponseProto {
-    let mut response = GetTaskReportsResponseProto::default();
-    for report in tasks.iter().map(task) {
-        let bytes = report.write_to_bytes().expect("a report has no required field");
-        response.mut_unknown_fields().add_length_delimited(TASK_REPORTS_FIELD, bytes);
-    }
-    response
+    heddle_mr_protocol::task_reports(tasks.iter().map(task))
 }
 
 pub fn task(task: &Task) -> TaskReportProto {

@@ -9,7 +9,7 @@ use heddle_conf::keys::{job, job_files};
 use heddle_mr_io::{FileCommitter, JobFiles};
 use heddle_mr_protocol::{CompletionEvent, CompletionStatus, JobId, Split, TaskAttemptId, TaskKind};
 use heddle_mr_sort::{Collector, Meter, Placement, Shuffle, ShuffleSource, SortTask};
-use heddle_mr_task::{Context, Input, MapOutput, Output, Work};
+use heddle_mr_task::{Context, Input, MapOutput, Output, Work, name_attempt, name_split};
 
 use super::memory::{Pair, Reader, Tee};
 use super::{JobTest, Outcome, Source, TestInput};
@@ -106,7 +106,8 @@ struct Attempt {
 
 impl Runner<'_> {
     fn map(&mut self, index: u32, input: usize, source: MapInput) -> Result<TaskAttemptId> {
-        let mut attempt = self.start(TaskKind::Map, index)?;
+        let split = if let MapInput::Split(split) = &source { Some(split) } else { None };
+        let mut attempt = self.start(TaskKind::Map, index, split)?;
         attempt.work.input = input;
         let reader = match source {
             MapInput::Split(split) => attempt.work.open(input, &split)?,
@@ -133,7 +134,7 @@ impl Runner<'_> {
     }
 
     fn reduce(&mut self, index: u32, maps: &[TaskAttemptId]) -> Result {
-        let attempt = self.start(TaskKind::Reduce, index)?;
+        let attempt = self.start(TaskKind::Reduce, index, None)?;
         let Attempt { context, work, sort, .. } = &attempt;
         let source = ShuffleSource {
             maps: maps.len().try_into()?,
@@ -155,10 +156,11 @@ impl Runner<'_> {
         self.finish(&attempt)
     }
 
-    fn start(&self, kind: TaskKind, index: u32) -> Result<Attempt> {
+    fn start(&self, kind: TaskKind, index: u32, split: Option<&Split>) -> Result<Attempt> {
         let attempt = JOB.parse::<JobId>()?.task(kind, index).attempt(0);
         let mut conf = self.files.conf().0.clone();
-        conf.set(job::TASK_ATTEMPT_ID.name(), attempt).set(job::TASK_PARTITION.name(), index);
+        name_attempt(&mut conf, attempt);
+        split.inspect(|split| name_split(&mut conf, split));
         let files = JobFiles::new(Arc::new(conf.clone()), self.files.job.files.clone());
         let context = Context::detached(conf, attempt, self.folder.join("cache"))?;
         let work = TaskWork::new(self.plan, &context, &files)?;

@@ -151,9 +151,10 @@ impl ClientService {
         request: GetTaskReportsRequestProto,
     ) -> Answer<GetTaskReportsResponseProto> {
         self.admit(&caller, (&*request.job_id).into(), Right::View).await?;
-        let task_reports =
-            self.shell.machine().job.task_reports(request.task_type().into()).map(reports::task).collect();
-        Ok(GetTaskReportsResponseProto { task_reports, ..Default::default() })
+        let (job, kind) = (self.shell.setting.container.job(), request.task_type().into());
+        // The lock is taken for each task, so that those which run are not held up.
+        let tasks = (0..).map_while(|index| self.shell.machine().job.task_report(job.task(kind, index)));
+        Ok(heddle_mr_protocol::task_reports(tasks.map(reports::task)))
     }
 
     async fn task_report(

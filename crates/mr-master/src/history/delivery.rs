@@ -55,7 +55,8 @@ pub async fn deliver(setting: &Setting, summary: &Summary, counters: &Counters) 
 /// The job's page on the history server.
 pub fn url(setting: &Setting) -> Result<String, ConfError> {
     let conf = setting.conf();
-    let (scheme, web) = (Scheme::of(conf, Daemon::HistoryServer), web_address_key(conf, Daemon::HistoryServer));
+    let (scheme, web) =
+        (Scheme::of(conf, Daemon::HistoryServer), web_address_key(conf, Daemon::HistoryServer));
     let server = conf.get(&keys::HISTORY_ADDRESS)?;
     let host = if server.is_wildcard() { &*setting.container.node.host } else { &server.host };
     let address = HostPort::new(host, conf.get(web)?.port);

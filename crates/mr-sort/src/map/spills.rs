@@ -2,13 +2,12 @@
 
 use std::io::Write;
 
-use heddle_formats::ifile::Index;
+use heddle_formats::ifile::{INDEX_FILE, Index, OUTPUT_FILE};
 use heddle_mr_protocol::TaskCounter;
 use tempfile::TempPath;
 
 use super::buffer::Buffer;
 use crate::Combiner;
-use crate::disks::{INDEX_FILE, OUTPUT_FILE};
 use crate::error::{Result, SortError};
 use crate::groups::Source;
 use crate::merger::Merger;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use heddle_conf::HostPort;
-use heddle_formats::ifile::Segment;
+use heddle_formats::ifile::{OUTPUT_FILE, Segment};
 use heddle_mr_protocol::{TaskAttemptId, TaskCounter};
 use heddle_shuffle::{FetchError, ShuffleClient};
 
@@ -13,7 +13,6 @@ use super::schedule::{Batch, Fault, Verdict};
 use super::store::Run;
 use super::{Placement, Shared};
 use crate::Meter;
-use crate::disks::OUTPUT_FILE;
 use crate::error::SortError;
 use crate::pages::{self, Room};
 use crate::run::{FileRun, Location, MemoryRun};

@@ -3,7 +3,7 @@
 use crate::options::ReduceMemory;
 use crate::run::{FileRun, Location, MemoryRun};
 
-/// Each is a mapping, of which a process gets 65,530 by default.
+/// Each may be a mapping, of which a process gets 65,530 by default. This also bounds what the heap keeps.
 const MAX_MEMORY_RUNS: usize = 4096;
 /// These take the place of segments in memory, to which the merge factor does not apply.
 pub const MAX_IN_PLACE_RUNS: usize = 100;

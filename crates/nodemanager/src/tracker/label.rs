@@ -76,7 +76,8 @@ impl Source {
             }
             Self::Script { path, arguments, patience } => {
                 let printed = heddle_script::output(Command::new(&path).args(arguments), patience).await;
-                let printed = printed.map_err(|error| io::Error::new(error.kind(), format!("{path:?}: {error}")))?;
+                let printed =
+                    printed.map_err(|error| io::Error::new(error.kind(), format!("{path:?}: {error}")))?;
                 let last = printed.lines().rev().find_map(|line| line.trim().strip_prefix(SCRIPT_PREFIX));
                 Ok(last.map(|name| name.trim().into()))
             }

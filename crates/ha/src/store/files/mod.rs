@@ -52,7 +52,8 @@ enum Access {
 impl FileStore {
     pub fn from_conf(conf: &Configuration, user: Identity) -> Result<Self, ConfError> {
         let systems = FileSystems::new(conf)?;
-        let root = systems.qualify_native(&conf.get(&keys::FILES_URI)?).and_then(|it| it.join("FSRMStateRoot"));
+        let root =
+            systems.qualify_native(&conf.get(&keys::FILES_URI)?).and_then(|it| it.join("FSRMStateRoot"));
         let root = root.map_err(|error| conf.invalid(&keys::FILES_URI, error))?;
         let retries = Retries {
             count: conf.get(&keys::FILES_RETRIES)?,
