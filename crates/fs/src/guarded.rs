@@ -8,7 +8,8 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags, fstat, open, openat};
 
 /// Without `NONBLOCK`, opening a named pipe waits for a writer.
-const FILE: OFlags = OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
+pub const GUARDED_FILE: OFlags =
+    OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
 const FOLDER: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 
 /// Opens a regular file one name at a time, following no link below `top`. It must belong to the owner of the folder
@@ -17,7 +18,7 @@ pub fn open_below(top: &Path, relative: &Path, owner_depth: usize) -> io::Result
     let (mut current, mut owner) = (open(top, FOLDER, Mode::empty())?, None);
     let mut names = relative.iter().enumerate().peekable();
     while let Some((depth, name)) = names.next() {
-        let flags = if names.peek().is_some() { FOLDER | OFlags::NOFOLLOW } else { FILE };
+        let flags = if names.peek().is_some() { FOLDER | OFlags::NOFOLLOW } else { GUARDED_FILE };
         current = openat(&current, name, flags, Mode::empty())?;
         if depth == owner_depth {
             owner = Some(fstat(&current)?.st_uid);

@@ -28,8 +28,8 @@ mod mount_table;
 mod reader;
 mod remove;
 mod tokens;
+mod tree;
 mod view;
-mod walk;
 mod whole;
 mod writer;
 
@@ -39,14 +39,14 @@ pub use file_system::{Content, FileStatus, FileSystem, FileSystems};
 pub use files::Files;
 pub use folders::Existing;
 pub use glob::{is_pattern, literal_pattern};
-pub use guarded::open_below;
+pub use guarded::{GUARDED_FILE, open_below};
 pub use location::{Location, is_file_name};
 pub use meter::{Meter, Traffic};
 pub use mount_table::Namespace;
 pub use reader::Reader;
 pub use remove::remove_tree;
 pub use tokens::HDFS_TOKEN_KIND;
-pub use walk::{MAX_TREE_ENTRIES, OTHERS_ENTER, lets_others_read};
+pub use tree::{MAX_TREE_ENTRIES, OTHERS_ENTER, lets_others_read};
 pub use whole::TEMPORARY_SUFFIX;
 pub use writer::{Appender, CreateOptions, Writer};
 

@@ -86,7 +86,7 @@ impl Source {
     ) -> Result<Self, FsError> {
         let fs = files.of(&location).await?;
         let status = fs.status(&location).await?;
-        let tree = fs.walk(status.clone()).await?;
+        let tree = fs.tree(status.clone()).await?;
         let is_public = !must_copy
             && tree.iter().all(FileStatus::is_readable_by_all)
             && fs.is_reachable_by_all(location.parent().unwrap_or(location)).await?;

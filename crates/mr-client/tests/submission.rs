@@ -9,6 +9,7 @@ use hadoop_protos::yarn::KillApplicationRequestProto;
 use heddle_conf::Configuration;
 use heddle_conf::addresses::RmService;
 use heddle_conf::keys::job;
+use heddle_conf::keys::job_master::KEEP_STAGING_PATTERN;
 use heddle_mr_client::{
     EXECUTABLE_LINK, Error, JobClient, KillSwitch, Outcome, RunningJob, Show, Submission,
 };
@@ -212,4 +213,32 @@ async fn a_killed_master_gets_time_to_deliver_its_history() {
     assert!(tokio::time::timeout(std::time::Duration::from_millis(300), &mut killing).await.is_err());
     fs::remove_file(history).unwrap();
     assert!(killing.await.was_killed && !site.staging(&job).exists());
+}
+
+#[tokio::test]
+async fn a_cached_folder_is_public_only_if_all_that_it_holds_is() {
+    let (site, folder) = (Site::start().await, TempDir::new_in("/tmp").unwrap());
+    let (file, name) = (folder.path().join("file"), folder.path().display().to_string());
+    fs::write(&file, "").unwrap();
+    fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
+    for (mode, expected) in [(0o644, "true"), (0o600, "false")] {
+        fs::set_permissions(&file, fs::Permissions::from_mode(mode)).unwrap();
+        let job = site.submit(&[(job::CACHE_FILES.name(), &name)]).await.unwrap();
+        let visibilities = site.job_conf(&job).raw(job::CACHE_FILE_VISIBILITIES.name()).unwrap().to_owned();
+        assert_eq!(
+            visibilities.replacen("false", "", 1).trim_matches(','),
+            expected,
+            "beside the executable"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_pattern_keeps_only_the_staging_folders_that_it_matches() {
+    let site = Site::start().await;
+    for (pattern, is_kept) in [(r"\Qjob_\E(?=\d)", true), ("other", false)] {
+        let job = site.submit(&[(KEEP_STAGING_PATTERN.name(), pattern)]).await.unwrap();
+        site.kill(&job).await;
+        assert_eq!(site.staging(&job).exists(), is_kept, "{pattern}");
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use heddle_conf::keys::{job, job_sort as keys};
+use heddle_conf::keys::job_sort as keys;
 use heddle_conf::{ConfError, Configuration, Key};
 use heddle_formats::Codec;
 

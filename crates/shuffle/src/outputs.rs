@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use heddle_formats::ifile::{INDEX_FILE, Index, IndexError, OUTPUT_FILE};
-use heddle_fs::{is_file_name, open_below};
+use heddle_fs::{GUARDED_FILE, is_file_name, open_below};
 use heddle_records::ApplicationId;
 use lru::LruCache;
 use parking_lot::{Mutex, MutexGuard};
+use rustix::fs::{Mode, open};
 
 use crate::jobs::Job;
 
@@ -78,7 +79,7 @@ impl DataFile {
             return Ok(file);
         }
         // The short way, by full path. A link planted since would lead to another file, which is refused.
-        let file = File::from(open(&self.path, FILE, Mode::empty())?);
+        let file = File::from(open(&self.path, GUARDED_FILE, Mode::empty())?);
         if Identity::of(&file.metadata()?) != self.identity {
             return Err(io::Error::other(format!("{} has changed", self.path.display())));
         }

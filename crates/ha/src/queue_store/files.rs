@@ -1,10 +1,8 @@
 //! A folder of configuration files, each named after the time of its writing, and a count of them.
 
-use std::fmt::Display;
-
 use heddle_conf::keys::store as keys;
 use heddle_conf::{ConfError, Configuration, to_xml};
-use heddle_fs::{FileStatus, FileSystem, FileSystems, FsError, Location, SCHEMES, TEMPORARY_SUFFIX};
+use heddle_fs::{FileStatus, FileSystem, FileSystems, FsError, Location, TEMPORARY_SUFFIX};
 use heddle_records::Millis;
 use heddle_security::Identity;
 use tracing::warn;

@@ -90,7 +90,7 @@ impl Downloader {
             let (expected, found, now) = (resource.timestamp, status.modified, Millis::now().0);
             return Err(LocalizeError::Changed { location, expected, found, now });
         }
-        let source = Source { tree: file_system.walk(status).await?, file_system };
+        let source = Source { tree: file_system.tree(status).await?, file_system };
         if *scope == Scope::Public && !self.is_public(&source).await? {
             return Err(LocalizeError::NotPublic(location));
         }

@@ -1,13 +1,11 @@
 //! Reports on applications.
 
 use hadoop_protos::yarn::*;
-use heddle_conf::addresses::Scheme;
-use heddle_records::{ApplicationId, AttemptId, ContainerId, Resource, field};
+use heddle_records::{ApplicationId, Resource, field};
 use heddle_scheduler::Outcome;
 
 use super::application::{Application, Attempt, Life, Phase};
 use super::audit::Deed;
-use super::containers::Container;
 use super::waiting::DEFAULT_PARTITION;
 use super::{Cluster, Outline, Requester, amounts_by_name, priority_field, wire_count};
 use crate::refusal::Refusal;

@@ -14,7 +14,7 @@ use hadoop_protos::yarn::{
 };
 use heddle_conf::keys::nodes as keys;
 use heddle_conf::{ConfError, Configuration};
-use heddle_fs::{FileSystem, FileSystems, FsError, Location, SCHEMES};
+use heddle_fs::{FileSystem, FileSystems, Location};
 use heddle_ha::StoreError;
 use heddle_security::Identity;
 use protobuf::{CodedInputStream, Message};

@@ -165,6 +165,7 @@ async fn a_pattern_keeps_the_jar_beside_the_entries_that_match_in_full() {
     for (pattern, expected) in [
         (Some("(?:classes/|lib/).*"), "job.jar lib lib/a.jar"),
         (Some("Main|(?!lib).*/b"), "job.jar src src/lib src/lib/b"),
+        (Some(r"\Qlib/a.jar"), "job.jar lib lib/a.jar"),
         (None, "Main.class job.jar lib lib/a.jar src src/lib src/lib/b"),
     ] {
         jar.pattern = pattern.map(Into::into);

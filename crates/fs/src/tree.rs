@@ -13,7 +13,7 @@ pub fn lets_others_read(mode: u32, is_folder: bool) -> bool {
 
 impl FileSystem {
     /// `top`, and then everything below it, each after its folder.
-    pub async fn walk(&self, top: FileStatus) -> Result<Vec<FileStatus>, FsError> {
+    pub async fn tree(&self, top: FileStatus) -> Result<Vec<FileStatus>, FsError> {
         let mut folders = Vec::from_iter(top.is_folder.then(|| top.location.clone()));
         let mut tree = vec![top];
         // Depth first, so that a loop of local links soon meets the kernel's limit.
