@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use compat_tests::binaries::heddle;
-use compat_tests::{Client, Cluster, Sample, Storage, wait_for};
-use hadoop_protos::yarn::FinalApplicationStatusProto::{APP_SUCCEEDED, APP_UNDEFINED};
+use compat_tests::{Client, Cluster, Output, Sample, Storage, wait_for};
+use hadoop_protos::yarn::FinalApplicationStatusProto::{self, APP_FAILED, APP_SUCCEEDED, APP_UNDEFINED};
 use hadoop_protos::yarn::GetApplicationReportRequestProto;
-use heddle_records::{ApplicationId, field};
+use heddle_records::{ApplicationId, AttemptId, field};
 use heddle_rpc::protocols::client::GET_APPLICATION_REPORT;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -18,6 +18,8 @@ const TEXTS: usize = 5;
 const FILES: usize = 6;
 const WORDS_IN_FILE: usize = 30_000;
 const DEADLINE: Duration = Duration::from_mins(10);
+/// Rust jobs commit by algorithm 1, which a later master must not repeat.
+const INTERRUPTED_COMMIT: &str = "Preventing multiple commit executions";
 /// The pauses leave faults the time to hit.
 const MAPPER: &str = "sleep 1; tr ' ' '\\n'";
 const REDUCER: &str = "sleep 1; uniq -c | awk '{ print $2 \"\\t\" $1 }'";
@@ -59,20 +61,30 @@ impl<'a> Jobs<'a> {
     pub fn run(&self, language: Language) -> String {
         let number = self.started.fetch_add(1, Ordering::Relaxed);
         let (text, output) = (number % TEXTS, format!("/counts/{number}"));
-        let client = self.client(language, &format!("/texts/{text}"), &output).deadline(DEADLINE).succeed();
-
+        let client = self.client(language, &format!("/texts/{text}"), &output).deadline(DEADLINE).run();
         let storage = Storage::new(self.cluster);
-        let files = storage.tree(&output);
         let (parts, others): (Vec<_>, Vec<_>) =
-            files.into_iter().partition(|(name, _)| name.contains("part-"));
+            storage.tree(&output).into_iter().partition(|(name, _)| name.contains("part-"));
         let others = Vec::from_iter(others.iter().map(|(name, _)| &name[output.len() + 1..]));
+        if matches!(language, Language::Rust) && client.stderr.contains(INTERRUPTED_COMMIT) {
+            assert!(!client.status.success() && !others.contains(&"_SUCCESS"), "{output}: {client}");
+            return format!(
+                "Rust job {} has lost its master in its commit",
+                self.listed(&client, APP_FAILED)
+            );
+        }
+        assert!(client.status.success(), "{client}");
         assert_eq!((parts.len(), &*others), (3, &["_SUCCESS"][..]), "{output}: {client}");
         let counts = String::from_utf8(parts.into_iter().flat_map(|(_, content)| content).collect()).unwrap();
         let mut lines = Vec::from_iter(counts.lines());
         lines.sort();
         assert!(lines == self.expected[text], "{output} is wrong: {client}");
         storage.remove(&output);
+        format!("{language:?} job {} is right", self.listed(&client, APP_SUCCEEDED))
+    }
 
+    /// Gives the application's last attempt.
+    fn listed(&self, client: &Output, status: FinalApplicationStatusProto) -> AttemptId {
         let job = client.stderr.split_whitespace().find(|word| word.starts_with("job_")).unwrap();
         let id: ApplicationId = job.replace("job", "application").parse().unwrap();
         let request = GetApplicationReportRequestProto { application_id: field(id), ..Default::default() };
@@ -83,11 +95,8 @@ impl<'a> Jobs<'a> {
                 .into_option()
                 .filter(|it| it.final_application_status() != APP_UNDEFINED)
         });
-        assert_eq!(report.final_application_status(), APP_SUCCEEDED, "{id}: {}", report.diagnostics());
-        format!(
-            "{language:?} job {id} is right, by master {}",
-            report.currentApplicationAttemptId.attemptId()
-        )
+        assert_eq!(report.final_application_status(), status, "{id}: {}", report.diagnostics());
+        (&*report.currentApplicationAttemptId).into()
     }
 
     fn client(&self, language: Language, input: &str, output: &str) -> Client {
