@@ -24,7 +24,6 @@ const MAX_NESTING: usize = 64;
 const MAX_SIZE: usize = 100_000;
 /// What one of Unicode's classes adds to that.
 const UNICODE_CLASS_SIZE: usize = 1000;
-const WHOLE_BACKTRACK_LIMIT: usize = 1_000_000;
 
 /// As in Java, a match may take any time.
 pub fn compile(pattern: &str) -> Result<Regex> {
@@ -36,11 +35,11 @@ pub fn compile_limited(pattern: &str, backtrack_limit: usize) -> Result<Regex> {
     build(pattern, backtrack_limit, MAX_SIZE)
 }
 
-/// Matches only the whole of a text, and has limits fit for a daemon.
-pub fn compile_whole(pattern: &str) -> Result<Regex> {
+/// Matches only the whole of a text. `compile` is one of the two above.
+pub fn whole(pattern: &str, compile: impl Fn(&str) -> Result<Regex>) -> Result<Regex> {
     // Alone first, or `a)(b` would pass.
-    compile_limited(pattern, WHOLE_BACKTRACK_LIMIT)?;
-    compile_limited(&format!(r"\A(?:{})\z", unquote(pattern)), WHOLE_BACKTRACK_LIMIT)
+    compile(pattern)?;
+    compile(&format!(r"\A(?:{})\z", unquote(pattern)))
 }
 
 fn build(pattern: &str, backtrack_limit: usize, max_size: usize) -> Result<Regex> {

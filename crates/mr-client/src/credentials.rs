@@ -160,7 +160,7 @@ pub fn renewer_settings(conf: &Configuration) -> Result<Option<Vec<u8>>, ConfErr
     const NO_SOURCES: i32 = -1;
     let key = &job_client::RENEWER_KEYS;
     let Some(pattern) = conf.get(key)? else { return Ok(None) };
-    let whole_name = heddle_java_regex::compile_whole(&pattern);
+    let whole_name = heddle_java_regex::whole(&pattern, heddle_java_regex::compile);
     let whole_name = whole_name.map_err(|error| conf.invalid(key, error))?;
     let settings = Vec::from_iter(conf.iter().filter(|(name, _)| whole_name.is_match(name).unwrap_or(false)));
     let mut bytes = Vec::new();

@@ -123,7 +123,8 @@ impl RunningJob {
     /// A master that has died, or never started, has left the staging folder. That of a killed application may
     /// still be delivering its history from there, and then removes the folder itself.
     async fn clean_up_after_master(&self, state: State) -> Result<(), Error> {
-        if self.staging.is_kept(&self.client.conf)? {
+        // A bad pattern must not hide how the job has ended.
+        if self.staging.is_kept(&self.client.conf).inspect_err(|error| warn!("{error}")).unwrap_or(true) {
             return Ok(());
         }
         let delivery = async {

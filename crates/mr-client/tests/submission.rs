@@ -236,7 +236,7 @@ async fn a_cached_folder_is_public_only_if_all_that_it_holds_is() {
 #[tokio::test]
 async fn a_pattern_keeps_only_the_staging_folders_that_it_matches() {
     let site = Site::start().await;
-    for (pattern, is_kept) in [(r"\Qjob_\E(?=\d)", true), ("other", false)] {
+    for (pattern, is_kept) in [(r"\Qjob_\E(?=\d)", true), ("other", false), ("*invalid", true)] {
         let job = site.submit(&[(KEEP_STAGING_PATTERN.name(), pattern)]).await.unwrap();
         site.kill(&job).await;
         assert_eq!(site.staging(&job).exists(), is_kept, "{pattern}");

@@ -129,7 +129,7 @@ impl Umbilical for TaskService {
         self.await_all_maps(from).await;
         let completed = &shell.signals.completed;
         let pause = MAP_EVENTS_SPACING.saturating_mul(shell.setting.reduces).min(LONGEST_HOLD);
-        // Neither the last map's event nor a full answer has anything to wait for.
+        // The last map's event ends the pause, and an answer that is full already has none.
         let worth_waiting_for = self.split_offsets.len().min(from + max).max(from + 1);
         let has_enough = |job: &Job| job.map_events(worth_waiting_for - 1, 1).pop();
         if shell.hold(&shell.signals.maps_may_be_done, pause, has_enough).await.is_none() {

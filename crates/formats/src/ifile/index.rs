@@ -77,7 +77,7 @@ impl Index {
         self.0.as_chunks().0.get(usize::try_from(reduce).ok()?).map(Segment::decode)
     }
 
-    /// One reducer's segment from an index file, at a cost that does not grow with the number of reducers.
+    /// One reducer's segment from an index file. Of a large one it mostly reads three records.
     pub fn look_up(file: &File, reduce: i32) -> io::Result<Option<Segment>> {
         let length = file.metadata()?.len();
         if length > SMALL_BYTES

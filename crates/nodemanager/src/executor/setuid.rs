@@ -53,7 +53,7 @@ impl Setuid {
         let stock = (conf.get(&keys::PATH)?.or_else(default))
             .ok_or_else(|| conf.invalid(&keys::PATH, "must be set, since HADOOP_YARN_HOME is not"))?;
         let program = std::path::absolute(stock.with_file_name(PROGRAM));
-        let pattern = heddle_java_regex::compile_whole(&conf.get(&keys::USER_PATTERN)?);
+        let pattern = heddle_java_regex::whole(&conf.get(&keys::USER_PATTERN)?, heddle_java_regex::compile);
         let is_secure = heddle_kerberos::is_enabled(conf)?;
         let whitelist = conf.get(&ENV_WHITELIST)?;
         let is_passed_on =

@@ -10,12 +10,14 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use chrono::{Local, NaiveDateTime};
 use flate2::bufread::GzDecoder;
 use heddle_conf::keys::localization::MAX_UNPACKED_SIZE;
+use heddle_java_regex::{compile_limited, whole};
 use tar::EntryType;
 use zip::read::ZipFile;
 use zip::{ExtraField, ZipArchive};
 
 use super::tree::Tree;
 
+const BACKTRACK_LIMIT: usize = 1_000_000;
 const BUFFER_SIZE: usize = 64 << 10;
 /// The tar library holds an entry's long names and attributes in memory.
 const MAX_TAR_HEADERS: u64 = 4 << 20;
@@ -42,7 +44,8 @@ impl Unpacker<'_> {
 
     /// Unpacks beside the jar itself, which lies in the tree as `own_name`.
     pub fn jar_entries(&mut self, file: &File, own_name: &str, pattern: Option<&str>) -> io::Result<()> {
-        let pattern = pattern.map(heddle_java_regex::compile_whole).transpose().map_err(io::Error::other)?;
+        let compile = |pattern| whole(pattern, |it| compile_limited(it, BACKTRACK_LIMIT));
+        let pattern = pattern.map(compile).transpose().map_err(io::Error::other)?;
         // Stock finds no entries in a job jar that is something else, and runs the job.
         let mut magic = [0; 4];
         if file.read_at(&mut magic, 0)? < magic.len() || magic != ZIP_MAGIC {
