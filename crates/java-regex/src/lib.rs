@@ -190,12 +190,24 @@ impl<'a> Translator<'a> {
         Ok(before)
     }
 
+    /// The library would take more than Java does, such as `name-1` for a level of recursion.
+    fn group_name(&mut self) -> Result<&'a str> {
+        let name = self.until('>')?;
+        let is_name = name.starts_with(|first: char| first.is_ascii_alphabetic())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        if is_name {
+            Ok(name)
+        } else {
+            Err(format!("<{name}> is not a letter, then letters and digits").into())
+        }
+    }
+
     fn open_group(&mut self) -> Result {
         self.open_groups.push((self.flags.clone(), self.size));
         if let Some(kind) = ["?=", "?!", "?<=", "?<!", "?>"].into_iter().find(|kind| self.skip(kind)) {
             write!(self.output, "({kind}")?;
         } else if self.skip("?<") {
-            let name = self.until('>')?;
+            let name = self.group_name()?;
             self.groups += 1;
             write!(self.output, "(?<{name}>")?;
         } else if self.skip("?") {
@@ -248,7 +260,7 @@ impl<'a> Translator<'a> {
             Some('Z') => self.end_of_last_line()?,
             Some('R') => write!(self.output, r"(?:\r\n|[\x0b\f{LINE_ENDS}])")?,
             Some('k') if self.skip("<") => {
-                let name = self.until('>')?;
+                let name = self.group_name()?;
                 self.reference(&format!("k<{name}>"))?;
             }
             Some('1'..='9') => {
@@ -408,6 +420,14 @@ mod tests {
         assert_eq!(matches(r"\p{javaLowerCase}\p{IsGreek}\pL", "éλZ"), ["éλZ"]);
         assert_eq!(matches("(?i)é[k-m]", "ÉK éL"), ["éL"]);
         assert_eq!(matches("(?iu)é[k-m]", "ÉK éL"), ["ÉK", "éL"]);
+    }
+
+    #[test]
+    fn a_groups_name_has_only_letters_and_digits() {
+        assert_eq!(matches(r"(?<a1>.)\k<a1>", "abb"), ["bb"]);
+        for pattern in [r"(?<n>.)\k<n-9223372036854775808>", r"(.)\k<-1>", "(?<a_b>.)", "(?<1>.)"] {
+            assert!(compile(pattern).unwrap_err().to_string().contains("is not a letter"), "{pattern}");
+        }
     }
 
     #[test]
