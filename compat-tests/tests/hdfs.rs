@@ -100,6 +100,13 @@ async fn files_are_read_as_their_user_through_failovers() {
         "{denied}"
     );
 
+    cluster.hdfs(["dfs", "-mkdir", "-p", "/closed/open/folder"]).succeed();
+    cluster.hdfs(["dfs", "-chmod", "700", "/closed"]).succeed();
+    for (path, is_reachable) in [("/data/folder", true), ("/closed/open/folder", false)] {
+        let (file_system, folder) = reader.find("bob", path).await;
+        assert_eq!(file_system.is_reachable_by_all(folder).await.unwrap(), is_reachable);
+    }
+
     let lengths = [0, 5, 1 << 20, (1 << 20) + 5];
     cluster.java("OpenFiles").args(lengths.map(|length: usize| length.to_string())).succeed();
     for length in lengths {

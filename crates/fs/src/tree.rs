@@ -32,8 +32,13 @@ impl FileSystem {
     /// Whether anyone may enter this folder, and each above it.
     pub async fn is_reachable_by_all(&self, folder: Location) -> Result<bool, FsError> {
         let folders = Vec::from_iter(std::iter::successors(Some(folder), Location::parent));
-        let folders = futures::future::try_join_all(folders.iter().map(|it| self.status(it))).await?;
-        Ok(folders.iter().all(|folder| folder.permissions & OTHERS_ENTER != 0))
+        // From the root down, since what lies below a closed folder may refuse the question.
+        for folder in futures::future::join_all(folders.iter().rev().map(|it| self.status(it))).await {
+            if folder?.permissions & OTHERS_ENTER == 0 {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 
