@@ -7,7 +7,7 @@ use std::sync::Arc;
 use heddle_conf::keys::fs as keys;
 use heddle_conf::{ConfError, Configuration};
 use heddle_security::Identity;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use crate::{CreateOptions, FileSystem, FileSystems, FsError, Location, Reader, Traffic, Writer};
@@ -108,7 +108,7 @@ impl Files {
     pub fn open(&self, file: &Location, expected: Range<u64>) -> Result<Reader, FsError> {
         let file = self.qualify(file)?;
         let mut reader = self.block_on(async { self.of(&file).await?.reader(&file, expected).await })?;
-        reader.count_in(&self.counts().entry(file.scheme().into()).or_default().read);
+        reader.count_in(&self.traffic.lock().entry(file.scheme().into()).or_default().read);
         Ok(reader)
     }
 
@@ -116,21 +116,17 @@ impl Files {
     pub fn create(&self, file: &Location, options: CreateOptions) -> Result<Writer, FsError> {
         let file = self.qualify(file)?;
         let mut writer = self.block_on(async { self.of(&file).await?.writer(&file, options).await })?;
-        writer.count_in(&self.counts().entry(file.scheme().into()).or_default().written);
+        writer.count_in(&self.traffic.lock().entry(file.scheme().into()).or_default().written);
         Ok(writer)
     }
 
     /// Counts bytes of a file that were read some other way.
     pub fn count_as_read(&self, file: &Location, bytes: usize) {
-        self.counts().entry(file.scheme().into()).or_default().read.add(bytes);
+        self.traffic.lock().entry(file.scheme().into()).or_default().read.add(bytes);
     }
 
     /// By scheme, the bytes that have passed through the streams of [`Self::open`] and [`Self::create`].
     pub fn traffic(&self) -> BTreeMap<String, Traffic> {
-        self.counts().clone()
-    }
-
-    fn counts(&self) -> MutexGuard<'_, BTreeMap<String, Traffic>> {
-        self.traffic.lock()
+        self.traffic.lock().clone()
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use heddle_mr_protocol::JobId;
 use lru::LruCache;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use crate::job::Job;
@@ -39,9 +39,9 @@ impl Loaded {
 
     /// Callers that ask for one job together share one `read`. A failure is not remembered.
     pub async fn get<E>(&self, id: JobId, read: impl Future<Output = Result<Job, E>>) -> Result<Arc<Job>, E> {
-        let slot = self.state().slots.get_or_insert(id, Default::default).0.clone();
+        let slot = self.0.lock().slots.get_or_insert(id, Default::default).0.clone();
         let outcome = slot.get_or_try_init(async || read.await.map(Arc::new)).await.cloned();
-        let mut state = self.state();
+        let mut state = self.0.lock();
         state.tasks -= state.slots.pop(&id).map_or(0, |(_, tasks)| tasks);
         if let Ok(job) = &outcome {
             let tasks = job.tasks.len().max(1);
@@ -54,11 +54,7 @@ impl Loaded {
 
     /// Forgets every job.
     pub fn reset(&self, room: Room) {
-        *self.state() = State { room, slots: LruCache::unbounded(), tasks: 0 };
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock()
+        *self.0.lock() = State { room, slots: LruCache::unbounded(), tasks: 0 };
     }
 }
 

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use heddle_mr_job::{Action, Event, Job, Offer, Outcome};
+use heddle_mr_job::{Action, Event, Job, Offer, Outcome, TaskReport};
 use heddle_mr_protocol::{TaskAttemptId, TaskKind};
 use heddle_records::{ContainerId, Millis, NodeId};
 use tokio::sync::Notify;
@@ -75,6 +75,12 @@ impl Shell {
     /// A panic in the machine must end the master, so that another can take over.
     pub fn machine(&self) -> MutexGuard<'_, Machine> {
         self.machine.lock().expect("the job's state machine has panicked")
+    }
+
+    /// Takes the lock for each task, so that those which run are not held up.
+    pub fn task_reports(self: Arc<Self>, kind: TaskKind) -> impl Iterator<Item = TaskReport> {
+        let job = self.setting.container.job();
+        (0..).map_while(move |index| self.machine().job.task_report(job.task(kind, index)))
     }
 
     pub fn handle(self: &Arc<Self>, event: Event) {

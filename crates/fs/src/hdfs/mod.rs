@@ -12,7 +12,7 @@ use heddle_conf::keys::security::TOKEN_SERVICE_USES_IP;
 use heddle_conf::{ConfError, Configuration, HostPort};
 use heddle_security::{Identity, Token, token_service};
 use lru::LruCache;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use url::Url;
 
 use crate::defaults::Defaults;
@@ -104,7 +104,7 @@ impl Clients {
         helpers: Option<&Arc<helper::Pool>>,
     ) -> Result<Arc<Client>, FsError> {
         let key = (self.endpoint(location)?, Fingerprint::of(who), helpers.is_some());
-        if let Some(client) = self.cache().get(&key) {
+        if let Some(client) = self.cache.lock().get(&key) {
             return Ok(client.clone());
         }
         let token = self.token_for(location, who).await?;
@@ -123,7 +123,7 @@ impl Clients {
             helper: helpers.map(|pool| helper::Client::new(pool.clone(), location, who)),
             defaults: self.defaults,
         });
-        Ok(self.cache().get_or_insert(key, || client).clone())
+        Ok(self.cache.lock().get_or_insert(key, || client).clone())
     }
 
     async fn token_for<'a>(
@@ -198,10 +198,6 @@ impl Clients {
         let (found, missing): (Vec<_>, Vec<_>) = ids.split(',').map(address).partition(Result::is_ok);
         let addresses = if found.is_empty() { missing } else { found };
         addresses.into_iter().collect::<Result<_, _>>().map_err(|reason| location.invalid(reason))
-    }
-
-    fn cache(&self) -> MutexGuard<'_, Cache> {
-        self.cache.lock()
     }
 
     /// The library tells a nameservice from a host by the absence of a port. Hadoop asks the configuration.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use heddle_conf::keys::fs as keys;
 use heddle_conf::{ConfError, Configuration};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep_until};
@@ -89,7 +89,7 @@ impl Pool {
 
     /// If the user has none, makes room for a new one.
     fn take_idle(&self, user: &User) -> Option<Process> {
-        let mut idle = self.idle();
+        let mut idle = self.idle.lock();
         idle.retain_mut(|idle| idle.process.is_usable());
         if let Some(index) = idle.iter().rposition(|idle| idle.user.fingerprint == user.fingerprint) {
             return Some(idle.remove(index).process);
@@ -98,10 +98,6 @@ impl Pool {
         let surplus = (idle.len() + lent).saturating_sub(self.size);
         idle.drain(..surplus);
         None
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
-        self.idle.lock()
     }
 }
 
@@ -117,10 +113,10 @@ impl Drop for Loan {
             return;
         };
         let (pool, until) = (Arc::downgrade(&self.pool), Instant::now() + self.pool.idle_time);
-        let mut idle = self.pool.idle();
+        let mut idle = self.pool.idle.lock();
         let timer = self.runtime.spawn(async move {
             sleep_until(until).await;
-            pool.upgrade().inspect(|pool| pool.idle().retain(|idle| idle.until > until));
+            pool.upgrade().inspect(|pool| pool.idle.lock().retain(|idle| idle.until > until));
         });
         idle.push(Idle { process, user: self.user.clone(), until, _timer: AbortOnDropHandle::new(timer) });
     }

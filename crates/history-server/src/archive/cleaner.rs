@@ -73,7 +73,7 @@ impl Archive {
         let mut expired = self.jobs_in(folder.clone()).await?;
         let total = expired.len();
         expired.retain(|(_, finished)| *finished <= cutoff);
-        expired.iter().for_each(|(entry, _)| self.index().remove(entry.name.id));
+        expired.iter().for_each(|(entry, _)| self.index.lock().remove(entry.name.id));
         let count = expired.len();
         if count < total {
             let delete = |(entry, _)| async move { self.delete(&entry).await };
@@ -81,7 +81,7 @@ impl Archive {
             return Ok(count);
         }
         system.delete(&folder).await?;
-        self.index().remove_shelf(shelf);
+        self.index.lock().remove_shelf(shelf);
         let mut above = folder.parent();
         while let Some(folder) = above.filter(|folder| *folder != self.done)
             && self.content(&folder).await?.is_empty()

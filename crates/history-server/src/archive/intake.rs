@@ -105,18 +105,18 @@ impl Archive {
         if let Err(error) = self.log_summary(&entry).await {
             warn!("the summary of {id} is left behind: {error}");
         }
-        let known = self.index().get(id);
+        let known = self.index.lock().get(id);
         let outcome = match known {
             Some(first) if Shelf::at(&first.folder).is_some() => {
                 info!("deleting a second history file of {id}: {:?}", entry.file_name);
                 self.delete(&entry).await
             }
-            _ if finished <= cutoff => self.delete(&entry).await.map(|()| self.index().remove(id)),
+            _ if finished <= cutoff => self.delete(&entry).await.map(|()| self.index.lock().remove(id)),
             _ => {
                 let moved = self.shelve(&entry, Shelf::new(id, finished)).await;
                 // A job that cannot be moved is served from where it is.
                 let folder = moved.as_ref().unwrap_or(&entry.folder).clone();
-                self.index().list(Arc::new(Entry { folder, ..entry }));
+                self.index.lock().list(Arc::new(Entry { folder, ..entry }));
                 moved.map(drop)
             }
         };
@@ -146,7 +146,7 @@ impl Archive {
             return Err(FsError::Unwritable { location: self.done.clone(), reason });
         }
         self.create(&folder, DONE_MODE).await?;
-        self.index().add_shelf(shelf);
+        self.index.lock().add_shelf(shelf);
         for source in [entry.conf_file()?, entry.history_file()?] {
             let target = folder.join(source.name().unwrap_or_default())?;
             match system.rename(&source, &target, Existing::Refuse).await {

@@ -11,7 +11,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use heddle_fs::{CONCURRENT_CALLS, FileStatus, FileSystem, Files, FsError, Location};
 use heddle_history::FileName;
 use heddle_mr_protocol::JobId;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tracing::{info, warn};
 
@@ -54,32 +54,32 @@ impl Archive {
         self.create(&self.intermediate, INTERMEDIATE_MODE).await?;
         let shelves = self.survey().await?;
         for &shelf in shelves.iter().rev() {
-            self.index().add_shelf(shelf);
-            if !self.index().is_full() {
+            self.index.lock().add_shelf(shelf);
+            if !self.index.lock().is_full() {
                 let entries = self.entries(shelf).await?;
-                let mut index = self.index();
+                let mut index = self.index.lock();
                 entries.into_iter().for_each(|entry| index.list(Arc::new(entry)));
             }
         }
-        let listed = self.index().listed_after(None).count();
+        let listed = self.index.lock().listed_after(None).count();
         info!("{} has {} serial folders; {listed} jobs are listed", self.done, shelves.len());
         Ok(())
     }
 
     pub async fn find(self: &Arc<Self>, id: JobId) -> Result<Option<Arc<Entry>>, FsError> {
-        if let Some(entry) = self.index().get(id) {
+        if let Some(entry) = self.index.lock().get(id) {
             return Ok(Some(entry));
         }
         // An old job can be found even if the intermediate folder cannot be read.
         let scanned = self.scan().await;
-        if let Some(entry) = self.index().get(id) {
+        if let Some(entry) = self.index.lock().get(id) {
             return Ok(Some(entry));
         }
-        let shelves = self.index().shelves_for(id);
+        let shelves = self.index.lock().shelves_for(id);
         for shelf in shelves {
             if let Some(entry) = self.entries(shelf).await?.into_iter().find(|entry| entry.name.id == id) {
                 let entry = Arc::new(entry);
-                self.index().recall(entry.clone());
+                self.index.lock().recall(entry.clone());
                 return Ok(Some(entry));
             }
         }
@@ -89,7 +89,7 @@ impl Archive {
     /// The listed jobs in order of id, with those that have just finished. It holds no copy of the list.
     pub async fn list(self: Arc<Self>) -> Result<impl Iterator<Item = Arc<Entry>>, FsError> {
         self.scan().await?;
-        let after = move |id| self.index().listed_after(id).next().cloned();
+        let after = move |id| self.index.lock().listed_after(id).next().cloned();
         Ok(std::iter::successors(after(None), move |entry| after(Some(entry.name.id))))
     }
 
@@ -164,10 +164,6 @@ impl Archive {
 
     fn folder_of(&self, shelf: Shelf) -> Result<Location, FsError> {
         self.done.join(&shelf.path())
-    }
-
-    fn index(&self) -> MutexGuard<'_, Index> {
-        self.index.lock()
     }
 }
 

@@ -151,9 +151,7 @@ impl ClientService {
         request: GetTaskReportsRequestProto,
     ) -> Answer<GetTaskReportsResponseProto> {
         self.admit(&caller, (&*request.job_id).into(), Right::View).await?;
-        let (job, kind) = (self.shell.setting.container.job(), request.task_type().into());
-        // The lock is taken for each task, so that those which run are not held up.
-        let tasks = (0..).map_while(|index| self.shell.machine().job.task_report(job.task(kind, index)));
+        let tasks = self.shell.clone().task_reports(request.task_type().into());
         Ok(heddle_mr_protocol::task_reports(tasks.map(reports::task)))
     }
 

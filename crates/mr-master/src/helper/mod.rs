@@ -11,7 +11,7 @@ use bytes::Bytes;
 use heddle_conf::keys::job_master as keys;
 use heddle_conf::{ConfError, Configuration};
 use jvm::{Call, Launch};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
 pub use wire::Verb;
@@ -87,23 +87,19 @@ impl Helper {
     /// Lets a running JVM end in order. Otherwise it is killed when the master ends.
     pub async fn close(&self) {
         let (answer, ended) = oneshot::channel();
-        let calls = self.state().calls.take();
+        let calls = self.state.lock().calls.take();
         _ = calls.as_ref().map(|calls| calls.send(Call { verb: Verb::Exit, body: Bytes::new(), answer }));
         _ = timeout(EXIT_TIME, ended).await;
     }
 
     fn calls(&self) -> Option<mpsc::UnboundedSender<Call>> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if state.calls.as_ref().is_none_or(mpsc::UnboundedSender::is_closed) && state.starts < MAX_STARTS {
             let (calls, queue) = mpsc::unbounded_channel();
             tokio::spawn(self.launch.clone().run(queue, self.loss.clone()));
             *state = State { calls: Some(calls), starts: state.starts + 1 };
         }
         state.calls.clone()
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock()
     }
 }
 

@@ -27,7 +27,7 @@ use heddle_rpc::protocols::container_management::{
 };
 use heddle_rpc::{CallError, Client, ClientOptions, Link, Retry};
 use heddle_security::{Credentials, Token};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use crate::Engine;
 
@@ -88,19 +88,19 @@ impl Launcher {
     pub fn add_node_token(&self, token: &NMTokenProto, user: &str) {
         let node = NodeId::from(&*token.nodeId);
         let client = Client::new(&node, Token::from(&*token.token).login(user), self.options.clone());
-        self.keys().nodes.insert(node, client);
+        self.keys.lock().nodes.insert(node, client);
     }
 
     pub fn add_container_token(&self, container: ContainerId, token: TokenProto) {
-        self.keys().containers.insert(container, token);
+        self.keys.lock().containers.insert(container, token);
     }
 
     pub fn replace_credentials(&self, credentials: &Credentials) {
-        self.keys().credentials = Some(credentials.to_bytes().into());
+        self.keys.lock().credentials = Some(credentials.to_bytes().into());
     }
 
     pub fn forget(&self, container: ContainerId) {
-        self.keys().containers.remove(&container);
+        self.keys.lock().containers.remove(&container);
     }
 
     /// Gives the node's shuffle port.
@@ -110,11 +110,15 @@ impl Launcher {
         node: &NodeId,
         attempt: TaskAttemptId,
     ) -> Result<i32, LaunchError> {
-        let token =
-            self.keys().containers.remove(&container).ok_or_else(|| LaunchError::NoToken(node.clone()))?;
+        let token = self
+            .keys
+            .lock()
+            .containers
+            .remove(&container)
+            .ok_or_else(|| LaunchError::NoToken(node.clone()))?;
         let template = self.template.clone().await.map_err(LaunchError::Template)?;
         let mut context = template.context(container, attempt, &self.acls);
-        context.tokens = self.keys().credentials.clone().or(context.tokens);
+        context.tokens = self.keys.lock().credentials.clone().or(context.tokens);
         let order = StartContainerRequestProto {
             container_launch_context: field(context),
             container_token: Some(token).into(),
@@ -154,11 +158,7 @@ impl Launcher {
     }
 
     fn client(&self, node: &NodeId) -> Result<Client, LaunchError> {
-        self.keys().nodes.get(node).cloned().ok_or_else(|| LaunchError::NoToken(node.clone()))
-    }
-
-    fn keys(&self) -> MutexGuard<'_, Keys> {
-        self.keys.lock()
+        self.keys.lock().nodes.get(node).cloned().ok_or_else(|| LaunchError::NoToken(node.clone()))
     }
 }
 

@@ -14,7 +14,7 @@ use heddle_conf::Configuration;
 use heddle_conf::keys::localization as keys;
 use heddle_executor::Run;
 use heddle_fs::{FileSystems, Location};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdout};
@@ -122,12 +122,8 @@ impl Children {
         }
     }
 
-    fn idle(&self) -> MutexGuard<'_, HashMap<String, Vec<(Instant, Worker)>>> {
-        self.idle.lock()
-    }
-
     fn take_idle(&self, user: &str) -> Option<Worker> {
-        let mut idle = self.idle();
+        let mut idle = self.idle.lock();
         let workers = idle.get_mut(user)?;
         workers.retain_mut(|(_, worker)| matches!(worker.process.try_wait(), Ok(None)));
         workers.pop().map(|(_, worker)| worker)
@@ -135,11 +131,11 @@ impl Children {
 
     fn keep_idle(self: &Arc<Self>, user: String, worker: Worker) {
         let (children, ends) = (Arc::downgrade(self), Instant::now() + IDLE_LIFE);
-        self.idle().entry(user).or_default().push((ends, worker));
+        self.idle.lock().entry(user).or_default().push((ends, worker));
         tokio::spawn(async move {
             sleep_until(ends).await;
             if let Some(children) = children.upgrade() {
-                children.idle().retain(|_, workers| {
+                children.idle.lock().retain(|_, workers| {
                     workers.retain(|(its_end, _)| *its_end > ends);
                     !workers.is_empty()
                 });

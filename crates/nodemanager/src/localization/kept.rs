@@ -77,7 +77,7 @@ impl Localizer {
         local_dirs: &[PathBuf],
         applications: &HashSet<ApplicationId>,
     ) -> HashSet<PathBuf> {
-        let mut cache = self.0.cache();
+        let mut cache = self.0.cache.lock();
         cache.keep_in(store.clone());
         let mut folders = HashSet::new();
         for (folder, record) in records::load::<PathBuf, Record>(store, RESOURCE, from_json) {
@@ -99,7 +99,7 @@ impl Localizer {
         application: ApplicationId,
         resource: &LocalResourceProto,
     ) -> Option<Lease> {
-        let claim = self.0.cache().claim_if_ready(&Request::new(user, application, resource).ok()?)?;
+        let claim = self.0.cache.lock().claim_if_ready(&Request::new(user, application, resource).ok()?)?;
         let hold = Hold { shared: self.0.clone(), entry: claim.entry, runtime: Handle::current() };
         let stored = claim.outcome.borrow().clone()?.ok()?;
         Some(Lease { path: stored.path, size: stored.length, was_cached: true, _hold: hold })

@@ -28,7 +28,7 @@ use heddle_conf::{ConfError, Configuration};
 use heddle_fs::FileSystems;
 use heddle_records::ApplicationId;
 use heddle_security::Identity;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use crate::executor::Executor;
@@ -75,7 +75,7 @@ struct Hold {
 
 impl Localizer {
     pub fn last_cleanup(&self) -> cache::Cleanup {
-        self.0.cache().last_cleanup()
+        self.0.cache.lock().last_cleanup()
     }
 
     /// Touches no disk and starts no task. What an earlier daemon left in the caches is used only after
@@ -123,7 +123,7 @@ impl Localizer {
     ) -> Result<Lease, LocalizeError> {
         let request = Request::new(&owner.user, application, resource)?;
         loop {
-            let Claim { entry, mut outcome, order } = self.0.cache().claim(&request);
+            let Claim { entry, mut outcome, order } = self.0.cache.lock().claim(&request);
             let hold = Hold { shared: self.0.clone(), entry, runtime: Handle::current() };
             let was_cached = outcome.borrow().is_some();
             if let Some(order) = order {
@@ -134,7 +134,7 @@ impl Localizer {
             if !was_cached || self.is_usable(&stored).await {
                 return Ok(Lease { path: stored.path, size: stored.length, was_cached, _hold: hold });
             }
-            self.0.cache().retire(entry);
+            self.0.cache.lock().retire(entry);
         }
     }
 
@@ -147,7 +147,7 @@ impl Localizer {
     /// Forgets the application's own resources, and returns once nothing more is written for it. Their
     /// files stay, to be removed with the application's folders.
     pub async fn forget_application(&self, user: &str, application: ApplicationId) {
-        let downloads = self.0.cache().forget(&Scope::Application(user.into(), application));
+        let downloads = self.0.cache.lock().forget(&Scope::Application(user.into(), application));
         if let Some(downloads) = downloads {
             downloads.wait_for_all().await;
         }
@@ -155,10 +155,6 @@ impl Localizer {
 }
 
 impl Shared {
-    fn cache(&self) -> MutexGuard<'_, Cache> {
-        self.cache.lock()
-    }
-
     async fn fulfil(self: Arc<Self>, entry: EntryId, request: Request, owner: Owner, order: Order) {
         let is_public = request.scope == Scope::Public;
         let outcome = match self.executor.setuid().filter(|_| !is_public) {
@@ -171,7 +167,7 @@ impl Shared {
                 self.downloader.download(&request, &login.unwrap_or_else(|| owner.identity()), &order).await
             }
         };
-        let unwanted = self.cache().finish(entry, outcome.as_ref().ok());
+        let unwanted = self.cache.lock().finish(entry, outcome.as_ref().ok());
         order.outcome.send_replace(Some(outcome));
         self.tidy(unwanted, &Handle::current());
     }
@@ -180,17 +176,17 @@ impl Shared {
     fn tidy(self: &Arc<Self>, unwanted: impl IntoIterator<Item = PathBuf>, runtime: &Handle) {
         let unwanted = Vec::from_iter(unwanted);
         if !unwanted.is_empty() {
-            let (store, runtime) = (self.cache().store(), runtime.clone());
+            let (store, runtime) = (self.cache.lock().store(), runtime.clone());
             let executor = self.executor.clone();
             store.after_commit(move || _ = runtime.spawn(async move { executor.remove(unwanted).await }));
         }
-        if self.cache().plan_cleanup() {
+        if self.cache.lock().plan_cleanup() {
             // The pause lets the next container of a job find what the last one has just released.
             let (shared, pause) = (Arc::downgrade(self), self.cleanup_interval);
             runtime.spawn(async move {
                 tokio::time::sleep(pause).await;
                 if let Some(shared) = shared.upgrade() {
-                    let evicted = shared.cache().clean_up();
+                    let evicted = shared.cache.lock().clean_up();
                     shared.tidy(evicted, &Handle::current());
                 }
             });
@@ -223,7 +219,7 @@ impl std::fmt::Debug for Lease {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        let unwanted = self.shared.cache().release(self.entry);
+        let unwanted = self.shared.cache.lock().release(self.entry);
         self.shared.tidy(unwanted, &self.runtime);
     }
 }

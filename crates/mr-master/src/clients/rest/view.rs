@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use heddle_mr_job::{AttemptReport, AttemptState, TaskState};
+use heddle_mr_job::{AttemptReport, AttemptState, TaskReport, TaskState};
 use heddle_mr_protocol::{Counters, TaskAttemptId, TaskId, TaskKind};
 use heddle_mr_rest::documents::{Attempt, Course, Place, Task};
 use heddle_mr_rest::{Answer, JobView, Property, Service, no_access, read_properties};
@@ -51,14 +51,8 @@ impl Service for ClientService {
     }
 }
 
-impl JobView for Running {
-    fn tasks(&self, kind: TaskKind) -> impl Iterator<Item = Task> + Send + use<> {
-        let (running, job) = (self.clone(), self.0.setting.container.job());
-        (0..).map_while(move |number| running.task(job.task(kind, number)))
-    }
-
-    fn task(&self, id: TaskId) -> Option<Task> {
-        let report = self.0.machine().job.task_report(id)?;
+impl Running {
+    fn describe(&self, report: TaskReport) -> Task {
         let state = match report.state {
             TaskState::Scheduled => "SCHEDULED",
             TaskState::Running => "RUNNING",
@@ -67,8 +61,8 @@ impl JobView for Running {
             TaskState::Killed => "KILLED",
         };
         let running_at = (report.state == TaskState::Running).then(|| self.0.setting.clock.now().0);
-        Some(Task {
-            id,
+        Task {
+            id: report.id,
             course: Course {
                 start: report.start.0,
                 finish: report.finish.0,
@@ -78,7 +72,19 @@ impl JobView for Running {
             state,
             successful_attempt: report.successful_attempt,
             status: Some(status(report.message, report.finish.0)),
-        })
+        }
+    }
+}
+
+impl JobView for Running {
+    fn tasks(&self, kind: TaskKind) -> impl Iterator<Item = Task> + Send + use<> {
+        let running = self.clone();
+        self.0.clone().task_reports(kind).map(move |report| running.describe(report))
+    }
+
+    fn task(&self, id: TaskId) -> Option<Task> {
+        let report = self.0.machine().job.task_report(id)?;
+        Some(self.describe(report))
     }
 
     fn task_counters(&self, id: TaskId) -> Counters {
