@@ -7,6 +7,8 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::{EitherOrBoth, Itertools};
+
 use crate::key::PLACEHOLDER;
 use crate::value::trim;
 use crate::{ConfError, Daemon, Environment, Key, Origin, Value, stock, variables, xml};
@@ -20,12 +22,14 @@ pub(crate) struct Entry {
     pub old_name: Option<&'static str>,
 }
 
+pub(crate) type Entries = BTreeMap<Cow<'static, str>, Entry>;
+
 /// The properties of each site file, including those that lost to another.
 pub(crate) type Files = BTreeMap<&'static str, Vec<xml::Property>>;
 
 #[derive(Clone)]
 pub(crate) struct Settings {
-    pub entries: BTreeMap<Cow<'static, str>, Entry>,
+    pub entries: Entries,
     pub environment: Environment,
     pub dir: Option<PathBuf>,
     pub daemon: Option<Daemon>,
@@ -34,9 +38,13 @@ pub(crate) struct Settings {
     pub files: Files,
 }
 
-/// A site's settings over Hadoop's defaults. Clones share their storage until one of them is changed.
+/// A site's settings over Hadoop's defaults. Clones share what the files say, also once they are changed.
 #[derive(Clone)]
-pub struct Configuration(pub(crate) Arc<Settings>);
+pub struct Configuration {
+    pub(crate) loaded: Arc<Settings>,
+    /// What has been set since.
+    pub(crate) overrides: Arc<Entries>,
+}
 
 impl Configuration {
     /// Hadoop's defaults with these keys set.
@@ -50,7 +58,7 @@ impl Configuration {
 
     /// Sets a key over whatever the files say, `final` or not. The setting survives [`Self::reload`].
     pub fn set(&mut self, name: &str, value: impl ToString) -> &mut Self {
-        let entries = &mut Arc::make_mut(&mut self.0).entries;
+        let entries = Arc::make_mut(&mut self.overrides);
         for name in stock::current_names(trim(name)) {
             entries.insert(
                 name.to_owned().into(),
@@ -62,18 +70,18 @@ impl Configuration {
 
     /// The absolute path of the folder that this was loaded from.
     pub fn dir(&self) -> Option<&Path> {
-        self.0.dir.as_deref()
+        self.loaded.dir.as_deref()
     }
 
     /// The daemon that this was loaded for.
     pub fn daemon(&self) -> Option<Daemon> {
-        self.0.daemon
+        self.loaded.daemon
     }
 
     /// The variables and system properties that a Java daemon would have on this folder, after Hadoop's
     /// scripts and `hadoop-env.sh`.
     pub fn environment(&self) -> &Environment {
-        &self.0.environment
+        &self.loaded.environment
     }
 
     /// The site's value, or else the key's own default, or else Hadoop's.
@@ -107,7 +115,7 @@ impl Configuration {
 
     /// Whether a file has barred later ones from setting the key.
     pub fn is_final(&self, name: &str) -> bool {
-        self.0.finals.contains_key(name)
+        self.loaded.finals.contains_key(name)
     }
 
     /// What Hadoop's `Configuration.get` returns: variables substituted, white space kept.
@@ -192,9 +200,8 @@ impl Configuration {
 
     /// The keys that the site sets.
     pub(crate) fn site_names(&self) -> impl Iterator<Item = &str> {
-        let from_site =
-            self.0.entries.iter().filter(|(_, entry)| !matches!(entry.origin, Origin::Default(_)));
-        from_site.map(|(name, _)| &**name)
+        let entries = self.entries_with_prefix("");
+        entries.filter(|(_, entry)| !matches!(entry.origin, Origin::Default(_))).map(|(name, _)| name)
     }
 
     pub(crate) fn name_as_written<'a>(&self, name: &'a str) -> &'a str {
@@ -202,21 +209,25 @@ impl Configuration {
     }
 
     fn entry(&self, name: &str) -> Option<&Entry> {
-        self.0.entries.get(stock::current_name(trim(name)))
+        let name = stock::current_name(trim(name));
+        self.overrides.get(name).or_else(|| self.loaded.entries.get(name))
     }
 
     pub(crate) fn entries_with_prefix<'a>(
         &'a self,
         prefix: &'a str,
     ) -> impl Iterator<Item = (&'a str, &'a Entry)> {
-        let from_prefix = self.0.entries.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
-        from_prefix
-            .map(|(name, entry)| (&**name, entry))
-            .take_while(move |(name, _)| name.starts_with(prefix))
+        let [overrides, loaded] = [&*self.overrides, &self.loaded.entries].map(|entries| {
+            let from_prefix = entries.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
+            from_prefix
+                .map(|(name, entry)| (&**name, entry))
+                .take_while(move |(name, _)| name.starts_with(prefix))
+        });
+        overrides.merge_join_by(loaded, |left, right| left.0.cmp(right.0)).map(EitherOrBoth::into_left)
     }
 
     fn expand<'a>(&self, text: &'a str) -> Result<Cow<'a, str>, String> {
-        variables::expand(text, &self.0.environment, |name| self.raw(name))
+        variables::expand(text, &self.loaded.environment, |name| self.raw(name))
     }
 
     fn expand_or_keep(&self, text: &str) -> String {
@@ -227,6 +238,6 @@ impl Configuration {
 /// Shows no values, since some are secrets.
 impl fmt::Debug for Configuration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Configuration").field("dir", &self.0.dir).finish_non_exhaustive()
+        f.debug_struct("Configuration").field("dir", &self.loaded.dir).finish_non_exhaustive()
     }
 }

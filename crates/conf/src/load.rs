@@ -94,7 +94,8 @@ impl Configuration {
 
     /// Lays one more file, which must exist, over all that is not `final`.
     pub fn with_file(mut self, path: &Path) -> Result<Self, ConfError> {
-        let settings = Arc::make_mut(&mut self.0);
+        let settings = Arc::make_mut(&mut self.loaded);
+        settings.entries.append(Arc::make_mut(&mut self.overrides));
         let properties = xml::read_file(settings.dir.as_deref().unwrap_or(Path::new("")), path)?;
         properties.iter().for_each(|property| settings.apply_property(property));
         Ok(self)
@@ -102,13 +103,13 @@ impl Configuration {
 
     /// What `capacity-scheduler.xml` sets, with variables left as written.
     pub fn queue_file(&self) -> BTreeMap<String, String> {
-        let properties = self.0.files.get(QUEUE_FILE).into_iter().flatten();
+        let properties = self.loaded.files.get(QUEUE_FILE).into_iter().flatten();
         properties.filter_map(|property| Some((property.name.clone(), property.value.clone()?))).collect()
     }
 
     /// With `settings` in place of `capacity-scheduler.xml`. Errors name `source` as their file, and count them as lines.
     pub fn with_queue_file(&self, source: &str, settings: &BTreeMap<String, String>) -> Self {
-        let (mut files, file) = (self.0.files.clone(), Arc::<Path>::from(Path::new(source)));
+        let (mut files, file) = (self.loaded.files.clone(), Arc::<Path>::from(Path::new(source)));
         let properties = settings.iter().zip(1..).map(|((name, value), line)| xml::Property {
             name: name.clone(),
             value: Some(value.clone()),
@@ -117,7 +118,7 @@ impl Configuration {
             slip: None,
         });
         files.insert(QUEUE_FILE, properties.collect());
-        self.overriding(Self::merge(self.dir(), self.0.daemon, self.0.environment.clone(), files))
+        self.overriding(Self::merge(self.dir(), self.loaded.daemon, self.loaded.environment.clone(), files))
     }
 
     /// What the site and the program have set, as a job's file. Variables are left as written.
@@ -129,7 +130,7 @@ impl Configuration {
             }
             Origin::Override => true,
         };
-        let entries = self.0.entries.iter().filter(|(_, entry)| is_for_jobs(entry));
+        let entries = self.entries_with_prefix("").filter(|(_, entry)| is_for_jobs(entry));
         xml::to_xml(entries.map(|(name, entry)| (name, &entry.value)))
     }
 
@@ -140,11 +141,13 @@ impl Configuration {
     /// Reads the files again, keeping the environment and whatever [`Self::set`] has set.
     pub fn reload(&self) -> Result<Self, ConfError> {
         let Some(dir) = self.dir() else { return Ok(self.clone()) };
-        Ok(self.overriding(Self::read(dir, self.0.daemon, self.0.environment.clone())?))
+        Ok(self.overriding(Self::read(dir, self.loaded.daemon, self.loaded.environment.clone())?))
     }
 
     fn overriding(&self, mut fresh: Self) -> Self {
-        for (name, entry) in self.0.entries.iter().filter(|(_, entry)| entry.origin == Origin::Override) {
+        for (name, entry) in
+            self.entries_with_prefix("").filter(|(_, entry)| entry.origin == Origin::Override)
+        {
             fresh.set(name, &entry.value);
         }
         fresh
@@ -152,9 +155,9 @@ impl Configuration {
 
     /// The files that are loaded already, in the order that `daemon` gives them.
     pub(crate) fn as_read_by(&self, daemon: Daemon) -> Self {
-        let mut environment = self.0.environment.clone();
+        let mut environment = self.loaded.environment.clone();
         environment.derive_properties(Some(daemon));
-        Self::merge(self.dir(), Some(daemon), environment, self.0.files.clone())
+        Self::merge(self.dir(), Some(daemon), environment, self.loaded.files.clone())
     }
 
     fn merge(dir: Option<&Path>, daemon: Option<Daemon>, environment: Environment, files: Files) -> Self {
@@ -167,7 +170,7 @@ impl Configuration {
             }
             files.get(resource).into_iter().flatten().for_each(|property| settings.apply_property(property));
         }
-        Self(Arc::new(Settings { files, ..settings }))
+        Self { loaded: Arc::new(Settings { files, ..settings }), overrides: Arc::default() }
     }
 }
 

@@ -12,7 +12,7 @@ use heddle_formats::order::Natural;
 use heddle_formats::writable::{Text, write_bytes};
 use heddle_mr_protocol::{CompletionEvent, CompletionStatus, TaskAttemptId};
 use heddle_mr_sort::{
-    Collector, Combiner, Fold, JobError, Meter, Placement, Shuffle, ShuffleSource, SortTask,
+    Collector, Combiner, Fold, JobError, Meter, Placement, ReadAhead, Shuffle, ShuffleSource, SortTask,
 };
 use rand::prelude::*;
 use rustix::time::{ClockId, clock_gettime};
@@ -84,6 +84,7 @@ fn measure(name: &str, text: &[u8]) -> Result<(), JobError> {
             secret: "unused".into(),
             container_bytes: 1 << 30,
             placement: Placement::Uber,
+            read_ahead: ReadAhead::default(),
             on_fetch_failure: Box::new(drop),
         };
         let shuffle = Shuffle::new(&conf, task(id('r', reducer)?), source)?;

@@ -2,12 +2,12 @@
 
 use std::fs::{self, File, Permissions};
 use std::hash::BuildHasher;
-use std::io::{self};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use heddle_formats::ifile::{INDEX_FILE, Index, Segment};
+use heddle_formats::ifile::{INDEX_FILE, Index};
 use heddle_mr_protocol::TaskAttemptId;
 use tempfile::TempPath;
 
@@ -42,10 +42,9 @@ impl Disks {
         Err(Cause::NoRoom { bytes, problems }.into())
     }
 
-    /// Where a map that ran on this node has one reducer's segment in its output.
-    pub fn segment(&self, map: TaskAttemptId, reduce: i32) -> io::Result<Segment> {
-        let segment = Index::look_up(&self.open(map, INDEX_FILE)?.0, reduce)?;
-        segment.ok_or_else(|| io::Error::other(format!("its index has no partition {reduce}")))
+    /// Of a map that ran on this node.
+    pub fn index(&self, map: TaskAttemptId) -> io::Result<Index> {
+        Index::read(self.open(map, INDEX_FILE)?.0)?.map_err(io::Error::other)
     }
 
     pub fn open(&self, map: TaskAttemptId, name: &str) -> io::Result<(File, PathBuf)> {

@@ -27,7 +27,7 @@ use heddle_formats::KeyOrder;
 use heddle_mr_protocol::TaskAttemptId;
 pub use map::{Collector, Partitioner};
 pub use meter::Meter;
-pub use reduce::{Feed, Placement, Shuffle, ShuffleSource};
+pub use reduce::{Feed, Placement, ReadAhead, Shuffle, ShuffleSource};
 
 /// What both sides need to know of their attempt.
 #[derive(Clone)]

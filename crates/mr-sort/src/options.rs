@@ -6,6 +6,8 @@ use heddle_conf::keys::job_sort as keys;
 use heddle_conf::{ConfError, Configuration, Key};
 use heddle_formats::Codec;
 
+use crate::ReadAhead;
+
 /// Files are merged with at least this much, however small the budget.
 const MIN_MERGE_BYTES: usize = 8 << 20;
 /// Jobs carry Hadoop's default of 0 in job.xml, which would send even the smallest input through a disk.
@@ -56,17 +58,22 @@ pub struct ReduceMemory {
 }
 
 impl ReduceMemory {
-    pub fn from_conf(conf: &Configuration, container_bytes: u64) -> Result<Self, ConfError> {
+    pub fn from_conf(
+        conf: &Configuration,
+        container_bytes: u64,
+        read_ahead: &ReadAhead,
+    ) -> Result<Self, ConfError> {
         let heap = (container_bytes as f64 * f64::from(heddle_mr_protocol::heap_ratio(conf)?)) as usize;
         let budget = share(conf, &keys::SHUFFLE_SHARE, heap)?;
         let merge_bytes = budget / 8;
-        let segments = budget - merge_bytes;
+        let kept = read_ahead.begin(budget / 8);
+        let segments = budget - merge_bytes - kept;
         let retained = share(conf, &keys::RETAINED_SHARE, heap)?;
         Ok(Self {
             segments,
             largest_segment: share(conf, &keys::SEGMENT_SHARE, segments)?,
             merge_threshold: share(conf, &keys::MERGE_SHARE, segments)?,
-            retained: retained.max((heap as f64 * MIN_RETAINED_SHARE) as usize),
+            retained: retained.max((heap as f64 * MIN_RETAINED_SHARE) as usize).saturating_sub(kept),
             merge_bytes: merge_bytes.max(MIN_MERGE_BYTES),
         })
     }

@@ -95,12 +95,13 @@ pub struct FileRun {
 impl FileRun {
     /// Reads a segment through, checking its checksum and the framing of its records.
     pub fn check(
+        file: File,
         location: Location,
         segment: Segment,
         codec: Option<Codec>,
         meter: &Meter,
     ) -> io::Result<Self> {
-        let mut reader = open_segment(Arc::new(File::open(location.path())?), segment, codec)?;
+        let mut reader = open_segment(Arc::new(file), segment, codec)?;
         let mut census = Census::default();
         while let Some(bytes) = reader.skip()? {
             census.count(bytes);

@@ -9,6 +9,7 @@ mod context;
 mod failure;
 mod folder;
 mod localize;
+mod map_events;
 mod master;
 mod phases;
 mod process;

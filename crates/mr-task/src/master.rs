@@ -13,7 +13,7 @@ use crate::TaskError;
 const TRIES: u32 = 10;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// Heddle's master holds a call until it has an answer. This paces the calls to one that does not.
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const EVENTS_PER_CALL: u32 = 10_000;
 
 #[derive(Clone)]

@@ -4,14 +4,12 @@ use std::sync::Arc;
 
 use heddle_conf::keys::{job, job_task};
 use heddle_mr_protocol::{Phase, Split, SplitData, TaskCounter, TaskKind, task_resource};
-use heddle_mr_sort::{Collector, Feed, Placement, Shuffle, ShuffleSource, SortTask};
+use heddle_mr_sort::{Collector, Placement, Shuffle, ShuffleSource, SortTask};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::info;
 
 use crate::attempt::Attempt;
-use crate::master::Master;
-use crate::report::Report;
-use crate::{Context, Input, JobError, MapOutput, Output, Work, localize};
+use crate::{Input, JobError, MapOutput, Output, Work, localize};
 
 impl Attempt<'_> {
     pub fn map(&mut self, split_file: &str, offset: u64) -> Result<(), JobError> {
@@ -64,6 +62,7 @@ impl Attempt<'_> {
             } else {
                 Placement::Cluster { own_host }
             },
+            read_ahead: self.runner.read_ahead.clone(),
             on_fetch_failure: Box::new(move |map| {
                 report.upgrade().inspect(|report| report.add_fetch_failure(map));
             }),
@@ -71,7 +70,8 @@ impl Attempt<'_> {
         let shuffle = Shuffle::new(conf, self.sort_task(&*work)?, source)?;
         let feed = self.report.feed.get_or_init(|| shuffle.feed()).clone();
         context.check()?;
-        let events = pass_events(self.runner.master.clone(), context.clone(), self.report.clone(), feed);
+        let events = self.runner.map_events.clone();
+        let events = events.pass_on(self.runner.master.clone(), context.clone(), self.report.clone(), feed);
         let events = AbortOnDropHandle::new(self.runner.runtime.spawn(events));
         let mut groups = shuffle.run(work.combiner(context)?, work.grouping_order())?;
         drop(events);
@@ -89,19 +89,5 @@ impl Attempt<'_> {
             order: work.sort_order(),
             meter: self.report.meter.clone(),
         })
-    }
-}
-
-async fn pass_events(master: Master, context: Context, report: Arc<Report>, feed: Feed) {
-    let mut seen = 0;
-    while !feed.is_done() {
-        let events = match master.map_events(context.attempt(), seen).await {
-            Ok(events) => events,
-            Err(error) => return report.stop(error),
-        };
-        feed.events(&events);
-        seen += events.len() as u32;
-        // Waiting for maps is no reason to time out.
-        context.progress();
     }
 }

@@ -8,6 +8,7 @@ use heddle_conf::{ConfError, Configuration};
 use heddle_fs::Files;
 use heddle_mr_protocol::umbilical::{JvmTask, UmbilicalClient};
 use heddle_mr_protocol::{JobToken, JvmId, TaskAttemptId, TaskLaunch, shuffle_secret};
+use heddle_mr_sort::ReadAhead;
 use heddle_rpc::{CallError, ClientOptions};
 use heddle_security::{Credentials, Identity};
 use tokio::runtime::{self, Handle};
@@ -15,6 +16,7 @@ use tokio::runtime::{self, Handle};
 use crate::MakeWork;
 use crate::attempt::{self, Outcome};
 use crate::folder::Folder;
+use crate::map_events::MapEvents;
 use crate::master::Master;
 use crate::splits::Splits;
 
@@ -44,6 +46,8 @@ pub(crate) struct Runner<'a> {
     pub folder: Folder,
     pub shuffle_secret: Bytes,
     pub splits: RefCell<Splits>,
+    pub map_events: MapEvents,
+    pub read_ahead: ReadAhead,
     /// Called on the runtime when a running attempt loses its master.
     pub on_orphaned: fn(&TaskError),
     credentials: Credentials,
@@ -78,6 +82,8 @@ pub(crate) fn run(
         folder,
         shuffle_secret,
         splits: RefCell::default(),
+        map_events: MapEvents::default(),
+        read_ahead: ReadAhead::default(),
         on_orphaned,
         credentials,
         files: OnceCell::new(),

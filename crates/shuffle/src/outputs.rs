@@ -1,7 +1,7 @@
 //! Finds map outputs on the local disks, and remembers their indexes. Lookups block, unless they say otherwise.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
@@ -10,7 +10,7 @@ use heddle_formats::ifile::{INDEX_FILE, Index, IndexError, OUTPUT_FILE};
 use heddle_fs::{GUARDED_FILE, is_file_name, open_below};
 use heddle_records::ApplicationId;
 use lru::LruCache;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use rustix::fs::{Mode, open};
 
 use crate::jobs::Job;
@@ -123,7 +123,7 @@ impl Outputs {
 
     /// Never waits for a disk.
     pub fn already_open(&self, job: &Job, map: &str) -> Option<(Arc<MapOutput>, Arc<File>)> {
-        let output = self.cache().entries.get(&(job.application, map.to_owned()))?.clone();
+        let output = self.cache.lock().entries.get(&(job.application, map.to_owned()))?.clone();
         output.data.already_open().map(|file| (output, file))
     }
 
@@ -145,7 +145,7 @@ impl Outputs {
 
     fn look_up(&self, job: &Job, map: &str) -> Result<(Arc<MapOutput>, Arc<File>), OutputError> {
         let key = (job.application, map.to_owned());
-        let cached = self.cache().entries.get(&key).cloned();
+        let cached = self.cache.lock().entries.get(&key).cloned();
         if let Some(output) = cached
             && self.folders().iter().any(|folder| output.data.path.starts_with(folder))
             && let Ok(file) = output.data.reopen()
@@ -160,27 +160,20 @@ impl Outputs {
         let (path, file, metadata) = self.find(&folder.join(OUTPUT_FILE))?;
         let data = Arc::new(DataFile { path, identity: Identity::of(&metadata), file: Mutex::default() });
         let output = Arc::new(MapOutput { data, index });
-        self.cache().insert(key, output.clone());
+        self.cache.lock().insert(key, output.clone());
         Ok((output, Arc::new(file)))
     }
 
     pub fn forget(&self, application: ApplicationId) {
-        let mut cache = self.cache();
+        let mut cache = self.cache.lock();
         let keys: Vec<_> =
             cache.entries.iter().map(|(key, _)| key).filter(|key| key.0 == application).cloned().collect();
         keys.iter().for_each(|key| cache.remove(key));
     }
 
-    fn cache(&self) -> MutexGuard<'_, Cache> {
-        self.cache.lock()
-    }
-
     fn read_index(&self, relative: PathBuf) -> Result<Index, OutputError> {
-        let (_, file, metadata) = self.find(&relative)?;
-        let length = metadata.len().min(Index::MAX_BYTES as u64 + 1);
-        let mut bytes = Vec::with_capacity(length as usize);
-        match file.take(length).read_to_end(&mut bytes) {
-            Ok(_) => Index::parse(bytes).map_err(|error| OutputError::BadIndex(relative, error)),
+        match Index::read(self.find(&relative)?.1) {
+            Ok(index) => index.map_err(|error| OutputError::BadIndex(relative, error)),
             Err(error) => Err(OutputError::Unreadable(relative, error)),
         }
     }
@@ -254,13 +247,13 @@ mod tests {
             let identity = Identity { inode: (0, 0), changed: (0, 0), length: 0 };
             let index = Index::parse(vec![0; 8]).unwrap();
             let data = Arc::new(DataFile { path: "p".into(), identity, file: Mutex::default() });
-            outputs.cache().insert(key(id, map), Arc::new(MapOutput { data, index }));
+            outputs.cache.lock().insert(key(id, map), Arc::new(MapOutput { data, index }));
         }
-        let keys = || outputs.cache().entries.iter().map(|(key, _)| key.clone()).collect::<Vec<_>>();
+        let keys = || outputs.cache.lock().entries.iter().map(|(key, _)| key.clone()).collect::<Vec<_>>();
         assert_eq!(keys(), [key(2, 1), key(1, 3), key(1, 2)]);
         outputs.forget(key(1, 0).0);
         assert_eq!(keys(), [key(2, 1)]);
         outputs.forget(key(2, 0).0);
-        assert_eq!(outputs.cache().bytes, 0);
+        assert_eq!(outputs.cache.lock().bytes, 0);
     }
 }

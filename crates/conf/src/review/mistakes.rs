@@ -13,7 +13,7 @@ use crate::{Configuration, Origin, stock, variables};
 const QUEUE_PREFIX: &str = "yarn.scheduler.capacity.";
 
 pub(super) fn find(views: &Views) -> Vec<Finding> {
-    let properties = || views.client.0.files.values().flatten();
+    let properties = || views.client.loaded.files.values().flatten();
     let variables: HashSet<_> =
         properties().filter_map(|property| property.value.as_deref()).flat_map(variables::names).collect();
     let queues = queues(&views.resource_manager);
@@ -110,7 +110,7 @@ fn overridden(conf: &Configuration, property: &Property, name: &str) -> Option<(
     if in_force == Some(value) {
         return None;
     }
-    let message = match (conf.0.finals.get(name), conf.origin(name), conf.0.daemon) {
+    let message = match (conf.loaded.finals.get(name), conf.origin(name), conf.loaded.daemon) {
         (Some(origin), ..) => format!("has no effect: {origin} has made the key final"),
         (None, Some(Origin::File(location)), _) if property.name == "yarn.resourcemanager.zk-address" => {
             format!(

@@ -136,7 +136,7 @@ pub fn check(
     read_settings: impl Fn(&Configuration, Daemon) -> Vec<ConfError>,
 ) -> Result<Vec<Finding>, ConfError> {
     let client = Configuration::load_in(dir, None, environment)?;
-    if !client.0.files.keys().any(|file| dir.join(file).exists()) {
+    if !client.loaded.files.keys().any(|file| dir.join(file).exists()) {
         let reason = "it holds neither core-site.xml nor any other site file".to_owned();
         return Err(ConfError::Unreadable { path: dir.into(), reason });
     }

@@ -122,6 +122,20 @@ fn reloading_reads_the_files_and_keeps_overrides() {
 }
 
 #[test]
+fn what_is_set_is_listed_in_its_place_and_a_later_file_beats_it() {
+    let site = Site::new().xml("core-site.xml", &[("z.a", "site"), ("z.c", "site"), ("z.e", "site")]);
+    let site = site.xml("job.xml", &[("z.b", "job")]);
+    let listed = |conf: &Configuration| {
+        Vec::from_iter(conf.with_prefix("z.").map(|(name, value)| format!("{name}={value}"))).join(" ")
+    };
+    let mut conf = site.load();
+    conf.set("z.b", "set").set("z.c", "set").set("zz", "set");
+    assert_eq!(listed(&conf), "z.a=site z.b=set z.c=set z.e=site");
+    let conf = conf.with_file(&site.0.path().join("job.xml")).unwrap();
+    assert_eq!(listed(&conf), "z.a=site z.b=job z.c=set z.e=site");
+}
+
+#[test]
 fn each_program_has_its_own_order_of_files() {
     let site = Site::new().xml("core-site.xml", &[(RM_HOSTNAME.name(), "rm")]);
     let is_set = |daemon| site.load_in(daemon, &[]).unwrap().is_set(&RM_HOSTNAME);

@@ -1,17 +1,13 @@
 //! `file.out.index`: three big-endian longs for each reducer, then their CRC-32 as a long.
 
 use std::fs::File;
-use std::io;
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read};
 
 use bytes::Buf;
 
 const RECORD_BYTES: usize = 24;
 const CHECKSUM_BYTES: usize = 8;
 const MAX_REDUCERS: usize = 1_000_000;
-/// So much is read as quickly as any part of it.
-const SMALL_BYTES: u64 = 4096;
-const PLAIN_EMPTY_BYTES: u64 = (super::END_MARKER.len() + super::CHECKSUM_BYTES) as u64;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum IndexError {
@@ -56,6 +52,13 @@ impl Index {
         bytes
     }
 
+    pub fn read(file: File) -> io::Result<Result<Self, IndexError>> {
+        let length = file.metadata()?.len().min(Self::MAX_BYTES as u64 + 1);
+        let mut bytes = Vec::with_capacity(length as usize);
+        file.take(length).read_to_end(&mut bytes)?;
+        Ok(Self::parse(bytes))
+    }
+
     pub fn parse(bytes: Vec<u8>) -> Result<Self, IndexError> {
         if bytes.len() > Self::MAX_BYTES {
             return Err(IndexError::TooLarge);
@@ -74,62 +77,10 @@ impl Index {
     }
 
     pub fn segment(&self, reduce: i32) -> Option<Segment> {
-        self.0.as_chunks().0.get(usize::try_from(reduce).ok()?).map(Segment::decode)
+        self.segments_from(usize::try_from(reduce).ok()?).next()
     }
 
-    /// One reducer's segment from an index file. Of a large one it mostly reads three records.
-    pub fn look_up(file: &File, reduce: i32) -> io::Result<Option<Segment>> {
-        let length = file.metadata()?.len();
-        if length > SMALL_BYTES
-            && let Some(segment) = between_neighbours(file, reduce)
-        {
-            return Ok(Some(segment));
-        }
-        let mut bytes = vec![0; length.min(Self::MAX_BYTES as u64 + 1) as usize];
-        file.read_exact_at(&mut bytes, 0)?;
-        Ok(Self::parse(bytes).map_err(io::Error::other)?.segment(reduce))
-    }
-}
-
-/// The neighbours vouch for the segment's place, in place of the index's checksum. Its reader checks the rest, and an
-/// empty one, which needs no reader, must have the length for that.
-fn between_neighbours(file: &File, reduce: i32) -> Option<Segment> {
-    let mut records = [[0; RECORD_BYTES]; 3];
-    let position = u64::try_from(reduce).ok()?.checked_sub(1)? * RECORD_BYTES as u64;
-    file.read_exact_at(records.as_flattened_mut(), position).ok()?;
-    let [before, own, after] = records.each_ref().map(Segment::decode);
-    let adjoins = |first: Segment, next: Segment| first.offset.checked_add(first.length) == Some(next.offset);
-    let is_plausible = if own.has_records() { own.length > 0 } else { own.length == PLAIN_EMPTY_BYTES };
-    (is_plausible && adjoins(before, own) && adjoins(own, after)).then_some(own)
-}
-
-#[cfg(test)]
-mod tests {
-    use std::io::Write;
-
-    use super::*;
-
-    #[test]
-    fn no_flipped_bit_moves_or_empties_a_segment_of_a_large_index() {
-        let segments = Vec::from_iter((0..200).map(|it| Segment {
-            offset: it * 22,
-            uncompressed_length: 18,
-            length: 22,
-        }));
-        let (bytes, mut file) = (Index::encode(&segments), tempfile::tempfile().unwrap());
-        file.write_all(&bytes).unwrap();
-        let found = Vec::from_iter((-1..=200).map(|reduce| Index::look_up(&file, reduce).unwrap()));
-        assert!(
-            found.into_iter().eq([None].into_iter().chain(segments.iter().copied().map(Some)).chain([None]))
-        );
-        for bit in 8 * 99 * RECORD_BYTES..8 * 102 * RECORD_BYTES {
-            let put = |byte| file.write_all_at(&[byte], bit as u64 / 8).unwrap();
-            put(bytes[bit / 8] ^ 1 << (bit % 8));
-            if let Ok(found) = Index::look_up(&file, 100) {
-                let found = found.unwrap();
-                assert_eq!((found.offset, found.length, found.has_records()), (2200, 22, true), "{bit}");
-            }
-            put(bytes[bit / 8]);
-        }
+    pub fn segments_from(&self, reduce: usize) -> impl Iterator<Item = Segment> {
+        self.0.as_chunks().0.iter().skip(reduce).map(Segment::decode)
     }
 }

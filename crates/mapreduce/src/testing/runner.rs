@@ -8,7 +8,7 @@ use std::sync::{Arc, mpsc};
 use heddle_conf::keys::{job, job_files};
 use heddle_mr_io::{FileCommitter, JobFiles};
 use heddle_mr_protocol::{CompletionEvent, CompletionStatus, JobId, Split, TaskAttemptId, TaskKind};
-use heddle_mr_sort::{Collector, Meter, Placement, Shuffle, ShuffleSource, SortTask};
+use heddle_mr_sort::{Collector, Meter, Placement, ReadAhead, Shuffle, ShuffleSource, SortTask};
 use heddle_mr_task::{Context, Input, MapOutput, Output, Work, name_attempt, name_split};
 
 use super::memory::{Pair, Reader, Tee};
@@ -141,6 +141,7 @@ impl Runner<'_> {
             secret: Default::default(),
             container_bytes: REDUCE_BYTES,
             placement: Placement::Uber,
+            read_ahead: ReadAhead::default(),
             on_fetch_failure: Box::new(|_| {}),
         };
         let shuffle = Shuffle::new(context.conf(), sort.clone(), source)?;

@@ -1,6 +1,6 @@
 //! A thread that gets map outputs, from this node's disks or from a shuffle service.
 
-use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Write};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -9,6 +9,7 @@ use heddle_formats::ifile::{OUTPUT_FILE, Segment};
 use heddle_mr_protocol::{TaskAttemptId, TaskCounter};
 use heddle_shuffle::{FetchError, ShuffleClient};
 
+use super::read_ahead::SMALL_SEGMENT;
 use super::schedule::{Batch, Fault, Verdict};
 use super::store::Run;
 use super::{Placement, Shared};
@@ -17,8 +18,6 @@ use crate::error::SortError;
 use crate::pages::{self, Room};
 use crate::run::{FileRun, Location, MemoryRun};
 
-/// A local segment up to this size costs less in memory than as an open file with a buffer.
-const SMALL_SEGMENT: u64 = 64 << 10;
 const COPY_BYTES: usize = 256 << 10;
 
 enum Failure {
@@ -51,7 +50,8 @@ impl Fetcher {
     pub fn run(mut self) {
         while let Some(mut batch) = self.next_batch() {
             match self.fetch(&mut batch) {
-                Ok(was_remote) => self.shared.change(|state| state.schedule.finish(batch, was_remote)),
+                // This frees one node, and this fetcher is free for it, so nobody needs waking.
+                Ok(was_remote) => self.shared.state.lock().schedule.finish(batch, was_remote),
                 Err(Failure::Fetch(fault, reason)) => self.report(batch, fault, &reason),
                 Err(Failure::Fatal(error)) => self.shared.stop(error),
             }
@@ -59,7 +59,7 @@ impl Fetcher {
     }
 
     fn next_batch(&self) -> Option<Batch> {
-        let mut state = self.shared.lock();
+        let mut state = self.shared.state.lock();
         while !state.is_over() {
             match state.schedule.next(Instant::now()) {
                 Ok(batch) => return Some(batch),
@@ -111,9 +111,10 @@ impl Fetcher {
     }
 
     fn take_local(&self, batch: &mut Batch) -> Result<(), Failure> {
+        let mut stored = Vec::new();
         for wanted in std::mem::take(&mut batch.maps) {
             let map = wanted.map;
-            match (read_local(&self.shared, map), &self.shared.placement) {
+            match (read_local(&self.shared, map, &mut stored), &self.shared.placement) {
                 (Ok(()), _) => {}
                 (Err(Failure::Fetch(_, reason)), Placement::Cluster { .. }) => {
                     tracing::debug!(%map, reason, "an output is left to the shuffle service");
@@ -160,24 +161,54 @@ impl Fetcher {
     }
 }
 
-fn read_local(shared: &Shared, map: TaskAttemptId) -> Result<(), Failure> {
-    let segment = shared.merger.disks.segment(map, shared.fetch_options.reduce).map_err(damaged)?;
-    let run = segment.has_records().then(|| open_local(shared, map, segment)).transpose()?;
+/// `stored` is room for a small segment.
+fn read_local(shared: &Shared, map: TaskAttemptId, stored: &mut Vec<u8>) -> Result<(), Failure> {
+    let recalled = shared.read_ahead.recall(map, shared.fetch_options.reduce as usize, stored);
+    let segment = recalled.map_or_else(|| look_up(shared, map, stored), Ok).map_err(damaged)?;
+    if !is_small(shared, segment) {
+        return take_in_place(shared, map, segment);
+    }
+    let mut run = None;
+    if segment.has_records() {
+        shared.merger.meter.read(segment.length);
+        run = Some(load(shared, &stored[..], segment)?);
+    }
     commit(shared, map, segment, run);
     Ok(())
 }
 
-fn open_local(shared: &Shared, map: TaskAttemptId, segment: Segment) -> Result<Run, Failure> {
-    let merger = &shared.merger;
-    let (mut file, path) = merger.disks.open(map, OUTPUT_FILE).map_err(damaged)?;
-    let named = |error| damaged(format!("{}: {error}", path.display()));
-    if segment.uncompressed_length > SMALL_SEGMENT || !fits_memory(shared, segment) {
-        let run = FileRun::check(Location::InPlace(path.clone()), segment, merger.codec, &merger.meter);
-        return run.map(Run::File).map_err(named);
+/// Leaves the bytes of a small segment in `stored`.
+fn look_up(shared: &Shared, map: TaskAttemptId, stored: &mut Vec<u8>) -> io::Result<Segment> {
+    let (disks, reduce) = (&shared.merger.disks, shared.fetch_options.reduce);
+    let index = disks.index(map)?;
+    let own = index
+        .segment(reduce)
+        .ok_or_else(|| io::Error::other(format!("its index has no partition {reduce}")))?;
+    if is_small(shared, own) {
+        let segments = index.segments_from(reduce as usize).take_while(|&segment| is_small(shared, segment));
+        shared.read_ahead.read(
+            map,
+            reduce as usize,
+            segments,
+            || Ok(disks.open(map, OUTPUT_FILE)?.0),
+            stored,
+        )?;
     }
-    file.seek(SeekFrom::Start(segment.offset)).map_err(named)?;
-    merger.meter.read(segment.length);
-    load(shared, BufReader::with_capacity(segment.length.min(SMALL_SEGMENT) as usize, file), segment)
+    Ok(own)
+}
+
+fn take_in_place(shared: &Shared, map: TaskAttemptId, segment: Segment) -> Result<(), Failure> {
+    let merger = &shared.merger;
+    let (file, path) = merger.disks.open(map, OUTPUT_FILE).map_err(damaged)?;
+    let run = FileRun::check(file, Location::InPlace(path.clone()), segment, merger.codec, &merger.meter);
+    let run = run.map_err(|error| damaged(format!("{}: {error}", path.display())))?;
+    commit(shared, map, segment, Some(Run::File(run)));
+    Ok(())
+}
+
+fn is_small(shared: &Shared, segment: Segment) -> bool {
+    segment.length.max(segment.uncompressed_length) <= SMALL_SEGMENT
+        && (!segment.has_records() || fits_memory(shared, segment))
 }
 
 fn fits_memory(shared: &Shared, segment: Segment) -> bool {
@@ -207,11 +238,13 @@ fn copy_to_disk(shared: &Shared, mut input: impl Read, segment: Segment) -> Resu
         file.write_all(&buffer[..count]).map_err(SortError::at(&path))?;
         merger.meter.wrote(count as u64);
     }
-    FileRun::check(Location::Own(path), segment, merger.codec, &merger.meter).map(Run::File).map_err(damaged)
+    FileRun::check(file, Location::Own(path), segment, merger.codec, &merger.meter)
+        .map(Run::File)
+        .map_err(damaged)
 }
 
 fn commit(shared: &Shared, map: TaskAttemptId, segment: Segment, run: Option<Run>) {
-    let mut state = shared.lock();
+    let mut state = shared.state.lock();
     let was_short = state.store.is_short();
     if !state.is_over() && state.schedule.complete(map) {
         shared.merger.meter.add(TaskCounter::ShuffledMaps, 1);

@@ -1,6 +1,7 @@
 //! The reduce side. Fetcher threads fill a store, while the task's own thread merges what is in it.
 
 mod fetcher;
+mod read_ahead;
 mod schedule;
 mod store;
 
@@ -18,6 +19,7 @@ use heddle_shuffle::FetchOptions;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use self::fetcher::Fetcher;
+pub use self::read_ahead::ReadAhead;
 use self::schedule::Schedule;
 use self::store::{Chore, FinalRuns, MAX_IN_PLACE_RUNS, Run, Store};
 use crate::error::{Result, SortError};
@@ -45,6 +47,7 @@ pub struct ShuffleSource {
     /// The memory budget is a share of this.
     pub container_bytes: u64,
     pub placement: Placement,
+    pub read_ahead: ReadAhead,
     /// Must tell the master, which reruns a map after a few such reports. Called on fetcher threads.
     pub on_fetch_failure: Box<dyn Fn(TaskAttemptId) + Send + Sync>,
 }
@@ -64,6 +67,7 @@ struct Shared {
     merger: Merger,
     limits: ReduceMemory,
     placement: Placement,
+    read_ahead: ReadAhead,
     fetch_options: FetchOptions,
     on_fetch_failure: Box<dyn Fn(TaskAttemptId) + Send + Sync>,
     state: Mutex<State>,
@@ -89,10 +93,6 @@ impl State {
 }
 
 impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock()
-    }
-
     fn wait(&self, state: &mut MutexGuard<'_, State>, deadline: Option<Instant>) {
         match deadline {
             Some(deadline) => _ = self.changed.wait_until(state, deadline),
@@ -101,7 +101,7 @@ impl Shared {
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        let result = change(&mut self.lock());
+        let result = change(&mut self.state.lock());
         self.changed.notify_all();
         result
     }
@@ -115,7 +115,7 @@ impl Shared {
     }
 
     fn reserve(&self, bytes: usize) -> Result<()> {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         while !state.is_over() {
             let was_short = state.store.is_short();
             if state.store.try_reserve(bytes) {
@@ -139,7 +139,7 @@ impl Feed {
 
     /// Whether no more events are needed.
     pub fn is_done(&self) -> bool {
-        self.0.lock().is_over()
+        self.0.state.lock().is_over()
     }
 
     /// Makes [`Shuffle::run`] fail, unless it has every map already.
@@ -150,7 +150,7 @@ impl Feed {
 
 impl Shuffle {
     pub fn new(conf: &Configuration, task: SortTask, source: ShuffleSource) -> Result<Self, SortError> {
-        let ShuffleSource { maps, secret, container_bytes, placement, on_fetch_failure } = source;
+        let ShuffleSource { maps, secret, container_bytes, placement, read_ahead, on_fetch_failure } = source;
         let fetch_options = FetchOptions {
             job: task.attempt.job().to_string(),
             reduce: task.attempt.task.index.cast_signed(),
@@ -159,7 +159,7 @@ impl Shuffle {
             read_timeout: conf.get(&keys::READ_TIMEOUT)?,
             tls: FetchOptions::tls_of(conf)?,
         };
-        let limits = ReduceMemory::from_conf(conf, container_bytes)?;
+        let limits = ReduceMemory::from_conf(conf, container_bytes, &read_ahead)?;
         let merger = Merger::new(conf, task, limits.merge_bytes)?;
         merger.meter.begin_phase(TaskCounter::ShuffledMaps, maps.into());
         let state = Mutex::new(State {
@@ -168,8 +168,16 @@ impl Shuffle {
             life: Life::Running,
         });
         let changed = Condvar::new();
-        let shared =
-            Arc::new(Shared { merger, limits, placement, fetch_options, on_fetch_failure, state, changed });
+        let shared = Arc::new(Shared {
+            merger,
+            limits,
+            placement,
+            read_ahead,
+            fetch_options,
+            on_fetch_failure,
+            state,
+            changed,
+        });
         Ok(Self { shared, parallel_copies: conf.get(&keys::PARALLEL_COPIES)?, fetchers: 0 })
     }
 
@@ -187,7 +195,7 @@ impl Shuffle {
         while let Some(chore) = self.next_chore()? {
             self.perform(chore, &mut combiner)?;
         }
-        let runs = self.shared.lock().store.take_final();
+        let runs = self.shared.state.lock().store.take_final();
         let merge = self.last_merge(runs, &mut combiner)?;
         let Merger { order, meter, .. } = &self.shared.merger;
         Groups::new(Source::Merge(merge), order.clone(), grouping, meter.clone(), Consumer::Reducer)
@@ -195,7 +203,7 @@ impl Shuffle {
 
     /// `None` once every map is in.
     fn next_chore(&mut self) -> Result<Option<Chore>> {
-        let mut state = self.shared.lock();
+        let mut state = self.shared.state.lock();
         while !state.is_over() {
             // A node serves one fetcher at a time.
             while self.fetchers < self.parallel_copies.min(state.schedule.nodes()) {

@@ -1,8 +1,9 @@
 //! Decides what to fetch next, and what a failure means. No I/O and no clock.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::time::Instant;
 
+use foldhash::HashMap;
 use heddle_mr_protocol::{CompletionEvent, CompletionStatus, TaskAttemptId, TaskKind};
 use heddle_shuffle::MAX_MAPS_PER_FETCH;
 
@@ -71,10 +72,8 @@ pub struct Schedule {
     retry: RetryOptions,
     is_done: Vec<bool>,
     remaining: usize,
-    /// Attempts that are wanted or being fetched.
-    live: HashSet<TaskAttemptId>,
-    /// Attempts of which any event has been seen, for maps not yet done.
-    known: HashSet<TaskAttemptId>,
+    /// For each attempt of which an event has been seen, whether its output still counts.
+    is_live: HashMap<(u32, u32), bool>,
     nodes: HashMap<String, Node>,
     /// The idle nodes that have something wanted, in turn.
     queue: VecDeque<String>,
@@ -82,8 +81,8 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(maps: usize, retry: RetryOptions) -> Self {
-        let (live, known, nodes, queue) = Default::default();
-        Self { retry, is_done: vec![false; maps], remaining: maps, live, known, nodes, queue }
+        let (is_live, nodes, queue) = Default::default();
+        Self { retry, is_done: vec![false; maps], remaining: maps, is_live, nodes, queue }
     }
 
     pub fn is_complete(&self) -> bool {
@@ -100,10 +99,9 @@ impl Schedule {
         if map.kind() != TaskKind::Map || self.is_done.get(map.task.index as usize) != Some(&false) {
             return;
         }
-        let is_new = self.known.insert(map);
         match event.status {
-            CompletionStatus::Succeeded if is_new => {
-                self.live.insert(map);
+            CompletionStatus::Succeeded if !self.is_live.contains_key(&key(map)) => {
+                self.is_live.insert(key(map), true);
                 let node = self.nodes.entry(event.address.clone()).or_default();
                 if node.wanted.is_empty() && !node.is_busy {
                     self.queue.push_back(event.address.clone());
@@ -112,7 +110,7 @@ impl Schedule {
             }
             CompletionStatus::Succeeded => {}
             CompletionStatus::Failed | CompletionStatus::Killed | CompletionStatus::Obsolete => {
-                self.live.remove(&map);
+                self.is_live.insert(key(map), false);
             }
             CompletionStatus::TaskFailed => _ = self.complete(map),
         }
@@ -120,15 +118,13 @@ impl Schedule {
 
     /// False if the map was done already, and this output must be dropped.
     pub fn complete(&mut self, map: TaskAttemptId) -> bool {
-        self.live.remove(&map);
-        self.known.remove(&map);
         let is_first = !std::mem::replace(&mut self.is_done[map.task.index as usize], true);
         self.remaining -= usize::from(is_first);
         is_first
     }
 
     fn is_wanted(&self, map: TaskAttemptId) -> bool {
-        !self.is_done[map.task.index as usize] && self.live.contains(&map)
+        !self.is_done[map.task.index as usize] && self.is_live[&key(map)]
     }
 
     /// The next request, or else when to ask again if nothing happens before.
@@ -258,6 +254,11 @@ impl Schedule {
     fn node(&mut self, address: &str) -> &mut Node {
         self.nodes.get_mut(address).expect("nodes are never forgotten")
     }
+}
+
+/// Short, so that the table of a wide job stays in the cache.
+fn key(map: TaskAttemptId) -> (u32, u32) {
+    (map.task.index, map.number)
 }
 
 #[cfg(test)]

@@ -91,14 +91,8 @@ impl Store {
         }
     }
 
-    pub fn has_chore(&self) -> bool {
-        self.is_memory_due()
-            || is_due(&self.spilled, self.factor)
-            || is_due(&self.in_place, MAX_IN_PLACE_RUNS)
-    }
-
-    fn is_memory_due(&self) -> bool {
-        !self.in_memory.is_empty() && (self.is_short || self.in_memory_bytes >= self.limits.merge_threshold)
+    pub fn has_chore(&mut self) -> bool {
+        self.is_memory_due() || self.due_files().is_some()
     }
 
     pub fn next_chore(&mut self) -> Option<Chore> {
@@ -106,10 +100,18 @@ impl Store {
             self.in_memory_bytes = 0;
             return Some(Chore::MergeMemory(std::mem::take(&mut self.in_memory)));
         }
+        self.due_files().map(|(runs, width)| Chore::MergeFiles { runs: std::mem::take(runs), width })
+    }
+
+    fn is_memory_due(&self) -> bool {
+        !self.in_memory.is_empty() && (self.is_short || self.in_memory_bytes >= self.limits.merge_threshold)
+    }
+
+    /// With fewer runs, a merge now might be one that the end would not need.
+    fn due_files(&mut self) -> Option<(&mut Vec<FileRun>, usize)> {
         [(&mut self.spilled, self.factor), (&mut self.in_place, MAX_IN_PLACE_RUNS)]
             .into_iter()
-            .find(|(runs, width)| is_due(runs, *width))
-            .map(|(runs, width)| Chore::MergeFiles { runs: std::mem::take(runs), width })
+            .find(|(runs, width)| runs.len() >= width.saturating_mul(2) - 1)
     }
 
     pub fn take_final(&mut self) -> FinalRuns {
@@ -124,9 +126,4 @@ impl Store {
         let (in_place, spilled) = (std::mem::take(&mut self.in_place), std::mem::take(&mut self.spilled));
         FinalRuns { retained, evicted, in_place, spilled }
     }
-}
-
-/// With fewer, a merge now might be one that the end would not need.
-fn is_due(runs: &[FileRun], width: usize) -> bool {
-    runs.len() >= width.saturating_mul(2) - 1
 }

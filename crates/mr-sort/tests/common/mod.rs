@@ -6,7 +6,7 @@ use std::sync::Arc;
 use heddle_conf::Configuration;
 use heddle_formats::KeyOrder;
 use heddle_mr_protocol::{CompletionEvent, CompletionStatus, TaskAttemptId};
-use heddle_mr_sort::{Meter, Placement, ShuffleSource, SortTask};
+use heddle_mr_sort::{Meter, Placement, ReadAhead, ShuffleSource, SortTask};
 use heddle_shuffle::{ShuffleOptions, ShuffleServer};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -59,6 +59,7 @@ pub fn source(maps: u32, container_bytes: u64, own_host: &str) -> ShuffleSource 
         secret: "secret".into(),
         container_bytes,
         placement: Placement::Cluster { own_host: own_host.into() },
+        read_ahead: ReadAhead::default(),
         on_fetch_failure: Box::new(|map| panic!("a fetch of {map} has failed")),
     }
 }

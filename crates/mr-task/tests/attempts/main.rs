@@ -71,6 +71,16 @@ fn one_process_runs_a_whole_job_and_counts_each_attempt_alone() {
 }
 
 #[test]
+fn later_reducers_of_a_process_ask_only_for_new_events() {
+    let rig = Rig::new(&["a\n", "b\n"], 4);
+    rig.run(|_| Ok(())).unwrap();
+    let shuffled = |status: &TaskStatus| status.counters.as_ref()?.get(TaskCounter::ShuffledMaps);
+    assert_eq!(Vec::from_iter(last_statuses(&rig).iter().filter_map(shuffled)), [2; 4]);
+    // Each repeats the last one.
+    assert_eq!(rig.master.state().events_given, 2 + 3);
+}
+
+#[test]
 fn each_attempt_has_its_own_settings_and_a_clean_folder() {
     let rig = Rig::new(&["a\n", "b\n"], 0);
     rig.run(|context| {

@@ -37,6 +37,7 @@ pub struct State {
     pub calls: Vec<Call>,
     pub commit_refusals: u32,
     pub disowns: bool,
+    pub events_given: usize,
 }
 
 #[derive(Default)]
@@ -87,7 +88,7 @@ impl Umbilical for Master {
 
     async fn map_events(&self, _: TaskAttemptId, from: u32, _: u32) -> Answer<Vec<CompletionEvent>> {
         let event = |call: &Call| match *call {
-            Call::Done(attempt) => Some(CompletionEvent {
+            Call::Done(attempt) if attempt.kind() == TaskKind::Map => Some(CompletionEvent {
                 id: 0,
                 attempt,
                 status: CompletionStatus::Succeeded,
@@ -96,7 +97,10 @@ impl Umbilical for Master {
             }),
             _ => None,
         };
-        Ok(self.state().calls.iter().filter_map(event).skip(from as usize).collect())
+        let state = &mut *self.state();
+        let events = Vec::from_iter(state.calls.iter().filter_map(event).skip(from as usize));
+        state.events_given += events.len();
+        Ok(events)
     }
 }
 

@@ -97,8 +97,8 @@ pub fn measure(jobs: &[&Job], sides: &[Kind], rivals: &[Rival], repetitions: usi
 /// Short runs are made several times in each repetition.
 fn runs(job: &Job, kind: Kind) -> usize {
     match (job.program, kind) {
-        (Program::HeddleAlone, _) => (kind == Kind::Heddle).into(),
-        (Program::Native | Program::Streaming, Kind::Heddle) => 3,
+        (Program::HeddleAlone, Kind::Stock) => 0,
+        (Program::Native | Program::HeddleAlone | Program::Streaming, Kind::Heddle) => 3,
         _ if job.name == "java-pi2" => 3,
         _ => 1,
     }
