@@ -1,8 +1,12 @@
 #!/usr/bin/env bash
-# Runs every benchmark beside stock, and writes the tables and the plot of docs/speed.md. Wants a quiet machine.
+# Runs the benchmark beside stock and other tools, and writes its rows and the plot of docs/speed.md. Then runs the load
+# generator. Wants a quiet machine.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+unset HEDDLE_TEST_BINARY HEDDLE_TEST_HADOOP
+(ulimit -n 11000) 2>/dev/null || { echo "The load generator needs a hard limit of 11,000 open files." >&2; exit 1; }
 compat-tests/setup.sh
+python3 -m pip --version >/dev/null || compat-tests/setup.sh python3-pip
 [ -e /usr/share/dictd/gcide.dict.dz ] || compat-tests/setup.sh dict-gcide
 run() { cargo run --release -p compat-tests --bin "$@"; }
 

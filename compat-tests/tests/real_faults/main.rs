@@ -47,6 +47,7 @@ fn cluster() -> Cluster {
         .set("yarn.nodemanager.recovery.enabled", true)
         // What is kept of past jobs is soon at its limit, so that any further growth is a leak.
         .set("yarn.resourcemanager.max-completed-applications", 100)
+        .set("yarn.nodemanager.log.retain-seconds", 60)
         .set("mapreduce.jobhistory.loadedjobs.cache.size", 5)
         .start()
 }

@@ -14,6 +14,9 @@ const DECADE: f64 = 130.0;
 pub fn write(table: &Table) {
     let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/speed.md");
     let text = updated(&fs::read_to_string(&page).unwrap(), table);
+    for title in table.titles().filter(|title| !text.contains(&format!("\n| {title} |"))) {
+        eprintln!("{} has no row for: {title}", page.display());
+    }
     fs::write(page.with_extension("svg"), plot(&text)).unwrap();
     fs::write(page, text).unwrap();
 }
@@ -30,13 +33,18 @@ fn lines(text: &str) -> impl Iterator<Item = (&str, Vec<(&str, &str)>)> {
     })
 }
 
-/// A row is replaced whole, so that its figures are always from one run.
+/// A row is replaced whole or not at all, so that its figures are from one run and none is lost.
 fn updated(text: &str, table: &Table) -> String {
     let update = |(line, cells): (&str, Vec<(&str, &str)>)| {
-        let columns = Vec::from_iter(cells.iter().skip(1).map(|(head, _)| *head));
-        cells.first().and_then(|(_, title)| table.line(title, &columns)).unwrap_or_else(|| line.into()) + "\n"
+        let Some(((_, title), figures)) = cells.split_first() else { return line.to_owned() };
+        let is_covered = |(head, old): &(&str, &str)| old.is_empty() || !table.cell(title, head).is_empty();
+        if table.titles().any(|it| it == *title) && figures.iter().all(is_covered) {
+            table.line(title, figures.iter().map(|(head, _)| *head))
+        } else {
+            line.to_owned()
+        }
     };
-    lines(text).map(update).collect()
+    lines(text).map(|line| update(line) + "\n").collect()
 }
 
 fn plot(text: &str) -> String {
@@ -85,8 +93,10 @@ mod tests {
         let mut table = Table::default();
         table.add("A & `a`", Kind::Stock, 12.0);
         table.add("A & `a`", Kind::Heddle, 4.0);
-        let text = updated(&page("| A & `a` | 9 | 9 | 9 |"), &table);
+        let text = updated(&page("| A & `a` | 9 | 9 | |"), &table);
         assert_eq!(text, page("| A & `a` | 4 | 3 |  |"));
+        let with_spark = page("| A & `a` | 9 | 9 | 9 |");
+        assert_eq!(updated(&with_spark, &table), with_spark);
         let svg = plot(&text);
         assert!(svg.find(">B<").unwrap() < svg.find(">A &amp; a<").unwrap(), "{svg}");
     }

@@ -29,17 +29,26 @@ impl Table {
         self.insert(title, column, sample);
     }
 
-    /// A row in these columns, if it was measured.
-    pub fn line(&self, title: &str, columns: &[&str]) -> Option<String> {
+    pub fn titles(&self) -> impl Iterator<Item = &str> {
+        self.titles.iter().map(String::as_str)
+    }
+
+    /// Empty if it was not measured.
+    pub fn cell(&self, title: &str, column: &str) -> String {
         let samples =
             |column: &str| self.samples.get(&(title.into(), column.into())).map_or(&[][..], Vec::as_slice);
-        let cell = |column: &&str| match column.split_once(" ÷ ") {
+        match column.split_once(" ÷ ") {
             Some((dividend, divisor)) => (median(samples(dividend)).zip(median(samples(divisor))))
                 .map_or_else(String::new, |(dividend, divisor)| figure(dividend / divisor)),
             None => cell(samples(column)),
-        };
-        let cells = Vec::from_iter(columns.iter().map(cell));
-        self.titles.iter().any(|it| it == title).then(|| format!("| {title} | {} |", cells.join(" | ")))
+        }
+    }
+
+    pub fn line<'a>(&self, title: &str, columns: impl Iterator<Item = &'a str>) -> String {
+        format!(
+            "| {title} | {} |",
+            Vec::from_iter(columns.map(|column| self.cell(title, column))).join(" | ")
+        )
     }
 
     fn insert(&mut self, title: &str, column: &str, sample: f64) {
@@ -62,8 +71,7 @@ impl fmt::Display for Table {
             columns.join(" | "),
             " --: |".repeat(columns.len())
         )?;
-        let mut lines = self.titles.iter().filter_map(|title| self.line(title, &columns));
-        lines.try_for_each(|line| writeln!(f, "{line}"))
+        self.titles().try_for_each(|title| writeln!(f, "{}", self.line(title, columns.iter().copied())))
     }
 }
 

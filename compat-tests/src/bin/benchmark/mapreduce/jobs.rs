@@ -28,7 +28,7 @@ pub struct Job {
 pub enum Program {
     /// Hadoop's example on stock daemons, and Heddle's on its own.
     Native,
-    /// As `Native`, where stock would need over ten minutes.
+    /// As `Native`, where stock would need over ten minutes, or `libhadoop`.
     HeddleAlone,
     /// Hadoop's example on both sides.
     Java,
@@ -73,7 +73,7 @@ macro_rules! compressed {
 
 const SMALL: Input = Input::Text(|| dictionary()[..100_000].into(), 1);
 
-pub static JOBS: [Job; 21] = [
+pub static JOBS: [Job; 23] = [
     native("small", "WordCount on 100 kB (s)", "wordcount", SMALL),
     Job {
         settings: &["heddle.mapreduce.client.kept-executables=0"],
@@ -134,10 +134,12 @@ pub static JOBS: [Job; 21] = [
         SORT,
         Input::Text(|| texts::large_values(1000), 1),
     ),
+    compressed!("deflate", "DefaultCodec", 5, "200 MB"),
     compressed!("gzip", "GzipCodec", 5, "200 MB"),
     compressed!("bzip2", "BZip2Codec", 1, "40 MB"),
     compressed!("snappy", "SnappyCodec", 5, "200 MB"),
     compressed!("lz4", "Lz4Codec", 5, "200 MB"),
+    Job { program: Program::HeddleAlone, ..compressed!("zstd", "ZStandardCodec", 5, "200 MB") },
     java("java-pi2", "Java `pi 2 100` (s)", "pi 2 100", Input::None),
     java("java-pi40", "Java `pi 40 100` (s)", "pi 40 100", Input::None),
     java("java-terasort", "Java TeraSort of 2 GB (s)", "terasort", Input::Rows),

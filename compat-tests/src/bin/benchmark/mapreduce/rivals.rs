@@ -52,6 +52,8 @@ impl Rival {
     pub fn can_run(self, job: &Job) -> bool {
         let is_native = matches!(job.program, Program::Native | Program::HeddleAlone);
         match self {
+            // It differs from `small` only for Heddle.
+            _ if job.name == "small-first" => false,
             Self::Spark => is_native,
             Self::Tez => job.program == Program::Native,
             Self::GnuSort => is_native && job.example() == "sort",
