@@ -38,7 +38,7 @@ pub(crate) struct Settings {
     pub files: Files,
 }
 
-/// A site's settings over Hadoop's defaults. Clones share what the files say, also once they are changed.
+/// A site's settings over Hadoop's defaults. Clones share what the files say, also after [`Self::set`].
 #[derive(Clone)]
 pub struct Configuration {
     pub(crate) loaded: Arc<Settings>,

@@ -19,6 +19,19 @@ fn at(path: &Option<PathBuf>) -> String {
     path.as_ref().map(|path| format!(" at {}", path.display())).unwrap_or_default()
 }
 
+/// What the last `-Xmx` among a JVM's options gives it, in bytes.
+pub fn heap_bytes(options: &str) -> Option<u64> {
+    jvm_bytes(options.split_whitespace().rev().find_map(|option| option.strip_prefix("-Xmx"))?)
+}
+
+/// A size as a JVM's options write it, such as `820m`.
+pub fn jvm_bytes(size: &str) -> Option<u64> {
+    let digits = size.trim_end_matches(char::is_alphabetic);
+    let power =
+        ["", "k", "m", "g", "t"].iter().position(|unit| size[digits.len()..].eq_ignore_ascii_case(unit))?;
+    Some(digits.parse::<u64>().ok()?.saturating_mul(1 << (10 * power)))
+}
+
 impl Environment {
     /// The `java` program.
     pub fn java(&self) -> Result<PathBuf, MissingJava> {

@@ -32,7 +32,7 @@ pub use configuration::Configuration;
 pub use environment::Environment;
 pub use error::{ConfError, Location, Origin};
 pub use host_port::HostPort;
-pub use java::MissingJava;
+pub use java::{MissingJava, heap_bytes, jvm_bytes};
 pub use key::{Format, Key};
 pub use load::Daemon;
 pub use review::{Finding, Severity, check, review, review_at_start, review_job, suggestion};

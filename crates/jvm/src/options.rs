@@ -92,11 +92,7 @@ impl Open {
 }
 
 fn heap_bytes(option: &str) -> Option<u64> {
-    let size = option.strip_prefix("-Xmx").or(option.strip_prefix("-XX:MaxHeapSize="))?;
-    let digits = size.trim_end_matches(char::is_alphabetic);
-    let power =
-        ["", "k", "m", "g", "t"].iter().position(|unit| size[digits.len()..].eq_ignore_ascii_case(unit))?;
-    Some(digits.parse::<u64>().ok()?.saturating_mul(1 << (10 * power)))
+    heddle_conf::jvm_bytes(option.strip_prefix("-Xmx").or(option.strip_prefix("-XX:MaxHeapSize="))?)
 }
 
 #[cfg(test)]

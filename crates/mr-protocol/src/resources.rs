@@ -1,7 +1,7 @@
 //! The size of a job's containers.
 
 use heddle_conf::keys::job;
-use heddle_conf::{ConfError, Configuration, Key};
+use heddle_conf::{ConfError, Configuration, Key, heap_bytes};
 use heddle_records::Resource;
 
 use crate::TaskKind;
@@ -19,8 +19,9 @@ pub fn task_resource(conf: &Configuration, kind: TaskKind) -> Result<Resource, C
         Some(mb) => mb.try_into().unwrap_or(i64::MAX),
         None => {
             let ratio = heap_ratio(conf)?;
-            let around = |heap: i64| (heap as f32 / ratio).ceil() as i64;
-            heap_mb(&java_options(conf, kind)?).map_or(DEFAULT_TASK_MB, around)
+            let around = |heap_mb: u64| (heap_mb as f32 / ratio).ceil() as i64;
+            let heap_mb = heap_bytes(&java_options(conf, kind)?).map(|bytes| bytes >> 20);
+            heap_mb.filter(|&mb| mb > 0).map_or(DEFAULT_TASK_MB, around)
         }
     };
     overridden(conf, by_type, Resource::new(memory_mb, conf.get(vcores)?.into()))
@@ -64,15 +65,10 @@ fn overridden(
     Ok(Resource::new(memory_mb.unwrap_or(base.memory_mb), vcores.unwrap_or(base.vcores)))
 }
 
-fn number_and_unit(text: &str) -> Option<(i64, &str)> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    Some((number.parse().ok()?, unit.trim_start()))
-}
-
 /// In YARN's units, where `G` is decimal and `Gi` binary.
 fn memory_mb(text: &str) -> Option<i64> {
-    let (number, unit) = number_and_unit(text)?;
-    let bytes: i64 = match unit {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let bytes: i64 = match unit.trim_start() {
         "Ki" => 1 << 10,
         "Mi" | "" => 1 << 20,
         "Gi" => 1 << 30,
@@ -83,15 +79,7 @@ fn memory_mb(text: &str) -> Option<i64> {
         "T" => 1_000_000_000_000,
         _ => return None,
     };
-    Some(number.checked_mul(bytes)? >> 20)
-}
-
-/// The last `-Xmx` counts.
-fn heap_mb(options: &str) -> Option<i64> {
-    let size = options.split_whitespace().rev().find_map(|option| option.strip_prefix("-Xmx"))?;
-    let (number, unit) = number_and_unit(size)?;
-    let shift = ["", "k", "m", "g"].iter().position(|known| unit.eq_ignore_ascii_case(known))? * 10;
-    Some(number.checked_mul(1 << shift)? >> 20).filter(|&mb| mb > 0)
+    Some(number.parse::<i64>().ok()?.checked_mul(bytes)? >> 20)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use super::{Finding, Severity, Views};
 use crate::keys::nodemanager::{MEMORY_MB, PMEM_CHECK, VCORES};
 use crate::keys::scheduler::{MAXIMUM_MB, MAXIMUM_VCORES, MINIMUM_MB, MINIMUM_VCORES};
-use crate::{Bytes, Configuration, Key, Unit, Value};
+use crate::{Configuration, Key, heap_bytes};
 
 /// The keys of one kind of MapReduce container.
 struct Container {
@@ -48,12 +48,9 @@ impl<'a> Size<'a> {
         Some(Self { conf, name, amount, unit })
     }
 
-    /// The `-Xmx` that counts, which is the last.
     fn heap(conf: &'a Configuration, container: &Container) -> Option<Self> {
         let name = *container.java_options.iter().find(|name| conf.raw(name).is_some())?;
-        let options = conf.lookup(name).ok()??;
-        let text = options.split_whitespace().rev().find_map(|option| option.strip_prefix("-Xmx"))?;
-        let Bytes(bytes) = Bytes::parse(text, &Key::<Bytes>::named(name).unit(Unit::Bytes).format).ok()?;
+        let bytes = heap_bytes(&conf.lookup(name).ok()??)?;
         Some(Self { conf, name, amount: bytes >> 20, unit: "MB of heap" })
     }
 
