@@ -76,6 +76,8 @@ impl Run {
         fs::write(&log4j, LOG4J).unwrap();
         let options = format!("{BIRTH_LOG} -Dlog4j2.configurationFile={}", log4j.display());
         let spark = Spark::on(cluster).installed_on_nodes().java_options(&options);
+        // With its pages, Spark's start has a race that fails a run now and then.
+        let spark = spark.set("spark.ui.enabled", "false");
         let submission = spark.set("spark.executor.instances", "1").submit(&script);
         cluster.settle();
         let begun = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as f64;

@@ -3,7 +3,7 @@
 use std::fs;
 
 use clap::ValueEnum;
-use compat_tests::{Cluster, ClusterBuilder, Hadoop, Kind};
+use compat_tests::{Cluster, ClusterBuilder, Hadoop, Kind, PATIENCE};
 
 use crate::churn::Shape;
 
@@ -42,7 +42,9 @@ pub fn start(
         .untuned()
         .without_name_service()
         .resource_manager(kind)
-        .set("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", shape.interval.as_millis());
+        .set("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", shape.interval.as_millis())
+        // A crowded server closes a connection that is unused for twice this time, by default for two of the large intervals.
+        .set("ipc.client.connection.maxidletime", PATIENCE.as_millis());
     let builder = match scheduler {
         Scheduler::Capacity => capacity(builder, shape),
         Scheduler::Fair => fair(builder, shape),
