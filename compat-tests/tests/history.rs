@@ -76,6 +76,9 @@ fn either_server_answers_the_same_and_takes_over_from_the_other() {
     swap(&cluster, Kind::Heddle);
     let mut transcripts = [stocks, ask_everything(&cluster, &jobs)];
     use_token(&cluster, &stocks_token, jobs[0]);
+    let unknown = field(jobs[0].task(TaskKind::Map, 0).attempt(7));
+    let answer = call(&cluster, Login::simple(OWNER), GET_DIAGNOSTICS, |it| it.task_attempt_id = unknown);
+    assert!(answer.unwrap().diagnostics.is_empty());
 
     // Heddle's server moves this one, which only its owner may see.
     jobs = run_jobs(&cluster, &[job(&cluster, "private", &["-Dmapreduce.job.acl-view-job=nobody"], "cat")]);

@@ -4,7 +4,9 @@ use compat_tests::{Cluster, Kind, wait_until};
 use hadoop_protos::mapreduce::*;
 use hadoop_protos::yarn::FinalApplicationStatusProto::{APP_KILLED, APP_SUCCEEDED};
 use heddle_records::field;
-use heddle_rpc::protocols::job_client::{GET_TASK_ATTEMPT_REPORT, GET_TASK_REPORT, KILL_TASK};
+use heddle_rpc::protocols::job_client::{
+    GET_DIAGNOSTICS, GET_TASK_ATTEMPT_REPORT, GET_TASK_REPORT, KILL_TASK,
+};
 
 use crate::job::Job;
 
@@ -107,6 +109,9 @@ fn a_client_reads_and_kills_one_task() {
     let attempt = master.call(GET_TASK_ATTEMPT_REPORT, request).task_attempt_report;
     assert_eq!(attempt.task_attempt_state(), TaskAttemptStateProto::TA_SUCCEEDED);
     assert_eq!(attempt.node_manager_port(), i32::from(cluster.nodes()[0].address().port()));
+    let unknown =
+        GetDiagnosticsRequestProto { task_attempt_id: field(done.attempt(7)), ..Default::default() };
+    assert!(master.call(GET_DIAGNOSTICS, unknown).diagnostics.is_empty());
 
     master.call(KILL_TASK, KillTaskRequestProto { task_id: field(stalled), ..Default::default() });
     wait_until("the task is killed", || task(stalled).task_state() == TaskStateProto::TS_KILLED);

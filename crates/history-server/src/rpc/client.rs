@@ -133,7 +133,10 @@ impl Session {
 
     async fn diagnostics(self, request: GetDiagnosticsRequestProto) -> Answer<GetDiagnosticsResponseProto> {
         let id = TaskAttemptId::from(&*request.task_attempt_id);
-        let diagnostics = attempt(&*self.job(id.job()).await?, id)?.diagnostics().collect();
+        let job = self.job(id.job()).await?;
+        // A client may have heard of an attempt from a master that has died since. An error would end that client.
+        let diagnostics =
+            task(&job, id.task)?.attempt(id).into_iter().flat_map(Attempt::diagnostics).collect();
         Ok(GetDiagnosticsResponseProto { diagnostics, ..Default::default() })
     }
 }

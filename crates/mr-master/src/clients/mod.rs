@@ -181,7 +181,10 @@ impl ClientService {
         caller: Arc<Caller>,
         request: GetDiagnosticsRequestProto,
     ) -> Answer<GetDiagnosticsResponseProto> {
-        let diagnostics = self.attempt(&caller, &request.task_attempt_id, Right::View).await?.diagnostics;
+        self.task(&caller, &request.task_attempt_id.task_id, Right::View).await?;
+        // A client may have heard of an attempt from an earlier master. An error would end that client.
+        let report = self.shell.machine().job.attempt_report((&*request.task_attempt_id).into());
+        let diagnostics = report.map(|report| report.diagnostics).unwrap_or_default();
         Ok(GetDiagnosticsResponseProto { diagnostics, ..Default::default() })
     }
 
