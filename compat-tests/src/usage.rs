@@ -11,3 +11,7 @@ pub fn peak_mebibytes(pid: u32) -> f64 {
     let status = Process::new(pid.cast_signed()).and_then(|process| process.status()).unwrap();
     status.vmhwm.unwrap() as f64 / 1024.0
 }
+
+pub fn anonymous_kibibytes(pid: u32) -> u64 {
+    Process::new(pid.cast_signed()).and_then(|process| process.status()).unwrap().rssanon.unwrap()
+}

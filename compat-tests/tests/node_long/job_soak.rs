@@ -4,8 +4,8 @@ use std::time::Duration;
 use std::{env, thread};
 
 use compat_tests::binaries::heddle;
-use compat_tests::{Cluster, Daemon, Kind, Storage};
-use procfs::process::Process;
+use compat_tests::usage::anonymous_kibibytes;
+use compat_tests::{Cluster, Kind, Storage};
 
 const DEFAULT_COUNT: usize = 2000;
 const AT_ONCE: usize = 2;
@@ -13,10 +13,6 @@ const AT_ONCE: usize = 2;
 const REST: Duration = Duration::from_secs(70);
 /// For the allocator. Over the default count, a leak of 800 bytes a job exceeds it.
 const SLACK_KIB: u64 = 1536;
-
-fn memory_kib(daemon: &Daemon) -> u64 {
-    Process::new(daemon.pid().cast_signed()).unwrap().status().unwrap().rssanon.unwrap()
-}
 
 #[test]
 fn the_daemons_memory_is_flat_over_thousands_of_jobs() {
@@ -42,7 +38,8 @@ fn the_daemons_memory_is_flat_over_thousands_of_jobs() {
             (0..AT_ONCE).for_each(|it| _ = scope.spawn(move || run(format!("/output{it}"), jobs / AT_ONCE)));
         });
         thread::sleep(REST);
-        let memory = [cluster.resource_manager(), &cluster.nodes()[0]].map(memory_kib);
+        let memory =
+            [cluster.resource_manager(), &cluster.nodes()[0]].map(|it| anonymous_kibibytes(it.pid()));
         println!("After {jobs} jobs, the ResourceManager and the node have {memory:?} KiB");
         memory
     };

@@ -3,6 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
+use compat_tests::usage::anonymous_kibibytes;
 use compat_tests::{Cluster, Daemon};
 use procfs::process::Process;
 
@@ -21,7 +22,7 @@ pub struct Memory {
 
 fn figures(daemon: &Daemon) -> [usize; 2] {
     let process = Process::new(daemon.pid().cast_signed()).unwrap();
-    [process.status().unwrap().rssanon.unwrap() as usize >> 10, process.fd_count().unwrap()]
+    [anonymous_kibibytes(daemon.pid()) as usize >> 10, process.fd_count().unwrap()]
 }
 
 impl Memory {

@@ -25,8 +25,13 @@ impl MapEvents {
                 Err(error) => return report.stop(error),
             };
             let was_catching_up = fed < from;
-            fed = self.add(from, events, |known| feed.events(&known[fed..]));
-            from = fed;
+            {
+                let mut known = self.0.lock();
+                let repeats = known.len() - from;
+                known.extend(events.into_iter().skip(repeats));
+                feed.events(&known[fed..]);
+                (fed, from) = (known.len(), known.len());
+            }
             // Waiting for maps is no reason to time out.
             context.progress();
             if was_catching_up {
@@ -34,14 +39,5 @@ impl MapEvents {
                 tokio::time::sleep(POLL_INTERVAL).await;
             }
         }
-    }
-
-    /// Shows all that are then known, and returns their number.
-    fn add(&self, from: usize, events: Vec<CompletionEvent>, show: impl FnOnce(&[CompletionEvent])) -> usize {
-        let mut known = self.0.lock();
-        let repeats = known.len() - from;
-        known.extend(events.into_iter().skip(repeats));
-        show(&known);
-        known.len()
     }
 }
