@@ -120,7 +120,17 @@ async fn fences(case: Case<'_>) {
     case.client.set_acl(&case.path(""), &others, None).await.unwrap();
     assert_eq!(timeout(PATIENCE, idle.failed()).await.unwrap(), StoreError::Fenced);
 
-    let locked_out = case.config(&[(ROOT_ACL, "world:anyone:rwa")]).open().await.err().unwrap();
+    // A refusal that passes, as when ZooKeeper's leader is slow to apply the fence, only delays a successor.
+    let (epoch, readable) = (case.path("/EpochNode"), Permission::READ | Permission::ADMIN);
+    case.client.set_acl(&epoch, &[Acl::new(readable, AuthId::anyone())], None).await.unwrap();
+    let config = case.config(&[("hadoop.zk.timeout-ms", "40000")]);
+    let mut opening = Box::pin(config.open());
+    assert!(timeout(Duration::from_secs(1), &mut opening).await.is_err());
+    case.client.set_acl(&epoch, &Acls::anyone_all(), None).await.unwrap();
+    write(&opening.await.unwrap().0, [put(3, "patient")]).await;
+
+    let locked_out = case.config(&[(ROOT_ACL, "world:anyone:rwa"), ("hadoop.zk.timeout-ms", "500")]);
+    let locked_out = locked_out.open().await.err().unwrap();
     assert!(locked_out.is_fatal() && locked_out.to_string().contains("root-node.acl"), "{locked_out}");
 }
 

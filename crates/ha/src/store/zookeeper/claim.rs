@@ -1,7 +1,10 @@
 //! Taking the store over: the fence, then one transaction that begins the epoch.
 
+use std::time::Duration;
+
 use futures::future::try_join_all;
 use futures::try_join;
+use tokio::time::{Instant, sleep};
 use zookeeper_client::{Error, MultiWriteError, Stat};
 
 use super::layout::MAX_SPLIT;
@@ -11,6 +14,8 @@ use super::writer::{self, Claim};
 use super::{VERSION, ZkStore};
 use crate::store::StoreError;
 use crate::store::format::Epochs;
+
+const PAUSE_WHILE_SHUT_OUT: Duration = Duration::from_millis(50);
 
 /// Returns the epoch that has begun.
 pub async fn claim(store: &ZkStore, session: &Session<'_>, epochs: Epochs) -> Result<(i64, Claim), Trouble> {
@@ -38,19 +43,32 @@ pub async fn claim(store: &ZkStore, session: &Session<'_>, epochs: Epochs) -> Re
     if !is_current {
         operations.push(Operation::put(version.is_some(), layout.version(), VERSION.encode()));
     }
-    let outcome = async {
+    let begin = || async {
         if lock.is_some() {
-            session.client.delete(&layout.lock(), None).await?;
+            match session.client.delete(&layout.lock(), None).await {
+                Ok(()) | Err(Error::NoNode) => {}
+                Err(error) => return Err(error.into()),
+            }
         }
         let mut multi = writer::begin(store, session)?;
         match epoch_version {
             Some(version) => multi.add_set_data(&layout.epoch(), &next, Some(version))?,
-            None => writer::add(store, &mut multi, &Operation::Create(layout.epoch(), next))?,
+            None => writer::add(store, &mut multi, &Operation::Create(layout.epoch(), next.clone()))?,
         }
         writer::finish(store, multi, &operations).await
     };
-    if let Err(error) = outcome.await {
-        return Err(explain(store, session, &root, error).await?);
+    let deadline = Instant::now() + store.sessions.config.session_timeout;
+    while let Err(error) = begin().await {
+        check_shut_out(store, session, &root, error).await?;
+        // A follower can acknowledge the fence while ZooKeeper's leader still judges writes by the ACL before it.
+        if Instant::now() >= deadline {
+            return Err(Trouble::Store(StoreError::Unusable(format!(
+                "ZooKeeper allows this ResourceManager no writes under {}; see hadoop.zk.auth and \
+                 yarn.resourcemanager.zk-state-store.root-node.acl",
+                layout.root
+            ))));
+        }
+        sleep(PAUSE_WHILE_SHUT_OUT).await;
     }
     // Only now has a predecessor that the ACL lets through stopped counting.
     let counter = session.stat(layout.counter()).await?.ok_or(StoreError::Fenced)?;
@@ -77,25 +95,21 @@ async fn take_fence(store: &ZkStore, session: &Session<'_>) -> Result<Stat, Trou
     }
 }
 
-/// Tells a rival that came in between from a fence that shuts out its own maker.
-async fn explain(
+/// Passes only a refusal under our own fence. Any other error is returned, as a rival's doing where it is one.
+async fn check_shut_out(
     store: &ZkStore,
     session: &Session<'_>,
     root: &Stat,
     error: MultiWriteError,
-) -> Result<Trouble, Trouble> {
+) -> Result<(), Trouble> {
     let path = &store.layout.root;
-    Ok(match Error::from(error) {
-        Error::BadVersion | Error::NodeExists => StoreError::Fenced.into(),
+    match Error::from(error) {
         Error::NoAuth
-            if session.stat(path.clone()).await?.is_none_or(|now| now.aversion != root.aversion) =>
+            if session.stat(path.clone()).await?.is_some_and(|now| now.aversion == root.aversion) =>
         {
-            StoreError::Fenced.into()
+            Ok(())
         }
-        Error::NoAuth => Trouble::Store(StoreError::Unusable(format!(
-            "ZooKeeper allows this ResourceManager no writes under {path}; see hadoop.zk.auth and \
-             yarn.resourcemanager.zk-state-store.root-node.acl"
-        ))),
-        error => Trouble::at(path, error),
-    })
+        Error::NoAuth | Error::BadVersion | Error::NodeExists => Err(StoreError::Fenced.into()),
+        error => Err(Trouble::at(path, error)),
+    }
 }
