@@ -131,7 +131,7 @@ async fn on_disk_thread(
     shared: &Arc<Shared>,
     reply: impl FnOnce(&Shared) -> Result<Reply, Failure> + Send + 'static,
 ) -> Result<Option<Reply>, Failure> {
-    let _turn = shared.disk_turns.acquire().await.map_err(io::Error::other)?;
+    let _turn = shared.disk_turns.take().await;
     let (socket, shared) = (socket.clone(), shared.clone());
     let turn = tokio::task::spawn_blocking(move || advance(reply(&shared)?, &socket, &shared));
     turn.await?
@@ -139,7 +139,7 @@ async fn on_disk_thread(
 
 /// Returns the reply unless all is out.
 fn advance(mut reply: Reply, socket: &Socket, shared: &Shared) -> Result<Option<Reply>, Failure> {
-    if !reply.advance(socket, &shared.options)? {
+    if !reply.advance(socket, &shared.options, &shared.disk_turns)? {
         return Ok(Some(reply));
     }
     shared.traffic.sent.fetch_add(1, Relaxed);

@@ -1,8 +1,8 @@
 //! The `mapreduce_shuffle` service, which hands map outputs to reducers, and its client.
 //!
 //! The service's sockets are awaited on the async threads. Whatever may touch a disk, `sendfile` included, runs on a
-//! blocking thread, and only for as long as the socket takes data. So a cold disk holds up no other
-//! service, and a slow reducer holds no thread. Small segments that are in memory leave from the async thread.
+//! blocking thread, and only for as long as the socket keeps taking data. So a cold disk holds up no other
+//! service, and a slow reducer holds no thread that another needs. Small segments that are in memory leave from the async thread.
 
 mod client;
 mod connection;
@@ -16,6 +16,7 @@ mod request;
 mod server;
 mod socket;
 mod traffic;
+mod turns;
 
 pub use client::{FetchError, FetchOptions, MAX_MAPS_PER_FETCH, Segments, ShuffleClient};
 pub use jobs::BadServiceData;

@@ -1,4 +1,4 @@
-//! Sends the segments of one fetch. Unless it says otherwise, a call may wait for a disk. None waits for the socket.
+//! Sends the segments of one fetch. Unless it says otherwise, a call may wait for a disk. None waits long for the socket.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -7,14 +7,14 @@ use std::num::NonZeroU64;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use rustix::fs::{Advice, fadvise, sendfile};
+use rustix::fs::{Advice, fadvise};
 use rustix::io::{ReadWriteFlags, preadv2};
-use tokio::io::Interest;
 
 use crate::outputs::{DataFile, MapOutput, OutputError, Outputs};
 use crate::protocol::SegmentHeader;
 use crate::request::Fetch;
 use crate::socket::Socket;
+use crate::turns::Turns;
 use crate::{ShuffleOptions, http};
 
 /// Segments up to this size are copied, so that many of them leave in one write with their headers.
@@ -94,11 +94,11 @@ impl Reply {
         Self { buffer: head.into_bytes(), sent: 0, current: None, waiting, length }
     }
 
-    /// Sends until the socket is full or the turn is over. Returns whether everything is out.
-    pub fn advance(&mut self, socket: &Socket, options: &ShuffleOptions) -> io::Result<bool> {
+    /// Sends until the socket stays full or the turn is over. Returns whether everything is out.
+    pub fn advance(&mut self, socket: &Socket, options: &ShuffleOptions, turns: &Turns) -> io::Result<bool> {
         let mut total = 0;
         while total < TURN_BYTES {
-            match self.step(socket, options) {
+            match self.step(socket, options, turns) {
                 Ok(None) => return Ok(true),
                 Ok(Some(count)) => total += count,
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
@@ -111,7 +111,12 @@ impl Reply {
     }
 
     /// Makes one write, unless nothing is left.
-    fn step(&mut self, socket: &Socket, options: &ShuffleOptions) -> io::Result<Option<usize>> {
+    fn step(
+        &mut self,
+        socket: &Socket,
+        options: &ShuffleOptions,
+        turns: &Turns,
+    ) -> io::Result<Option<usize>> {
         if self.sent == 0 {
             self.gather(options.zero_copy && socket.is_plain(), options)?;
         }
@@ -127,9 +132,8 @@ impl Reply {
         }
         let Some(transfer) = &mut self.current else { return socket.try_flush().map(|()| None) };
         let length = transfer.next_length(TURN_BYTES, options);
-        let count = socket.tcp.try_io(Interest::WRITABLE, || {
-            Ok(sendfile(&socket.tcp, &transfer.file, Some(&mut transfer.position), length)?)
-        })?;
+        let count =
+            socket.send_file(&transfer.file, &mut transfer.position, length, || !turns.are_awaited())?;
         if count == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }

@@ -11,11 +11,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use heddle_records::ApplicationId;
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use crate::jobs::{BadServiceData, Job, Jobs};
 use crate::outputs::Outputs;
+use crate::turns::Turns;
 use crate::{ShuffleOptions, Traffic, connection};
 
 /// Connections past the limit that are told so at a time. Any more are just closed.
@@ -32,7 +32,7 @@ pub(crate) struct Shared {
     pub options: ShuffleOptions,
     pub jobs: Jobs,
     pub outputs: Outputs,
-    pub disk_turns: Semaphore,
+    pub disk_turns: Turns,
     pub traffic: Traffic<AtomicU64>,
 }
 
@@ -65,7 +65,7 @@ impl ShuffleServer {
             port: listener.local_addr()?.port(),
             jobs: Jobs::default(),
             outputs: Outputs::new(local_folders, options.index_cache_bytes, options.max_open_files),
-            disk_turns: Semaphore::new(threads.min(MAX_THREADS)),
+            disk_turns: Turns::new(threads.min(MAX_THREADS)),
             traffic: Traffic::default(),
             options,
         };

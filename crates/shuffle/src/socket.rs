@@ -1,18 +1,24 @@
 //! A reducer's socket, plain or under TLS. The `try_` calls never wait, so any thread may make them.
 
+use std::fs::File;
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
 
 use heddle_tls::Acceptor;
 use heddle_tls::rustls::ServerConnection;
 use parking_lot::{Mutex, MutexGuard};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::sendfile;
+use rustix::io::Errno;
 use rustix::net::{SendFlags, Shutdown, send, shutdown};
 use tokio::io::Interest;
 use tokio::net::TcpStream;
 
 const READ_BYTES: usize = 2048;
+/// How long a thread waits for a full socket to drain. A quick reducer then costs no changes of threads.
+const DRAIN_TIME: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
 
 pub struct Socket {
-    /// Only a plain socket's data may be written here.
+    /// Only to wait on.
     pub tcp: TcpStream,
     tls: Option<Box<Mutex<ServerConnection>>>,
 }
@@ -70,6 +76,22 @@ impl Socket {
         let mut flags = SendFlags::NOSIGNAL;
         flags.set(SendFlags::MORE, more_follows);
         self.tcp.try_io(Interest::WRITABLE, || Ok(send(&self.tcp, bytes, flags)?))
+    }
+
+    /// Sends part of a file over a plain socket. If that is full, waits a moment, provided that `may_wait`.
+    pub fn send_file(
+        &self,
+        file: &File,
+        position: &mut u64,
+        length: usize,
+        may_wait: impl Fn() -> bool,
+    ) -> io::Result<usize> {
+        let mut send = || sendfile(&self.tcp, file, Some(position), length);
+        let drains = || poll(&mut [PollFd::new(&self.tcp, PollFlags::OUT)], Some(&DRAIN_TIME)) == Ok(1);
+        self.tcp.try_io(Interest::WRITABLE, || match send() {
+            Err(Errno::AGAIN) if may_wait() && drains() => Ok(send()?),
+            outcome => Ok(outcome?),
+        })
     }
 
     pub fn try_flush(&self) -> io::Result<()> {
