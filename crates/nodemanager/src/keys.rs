@@ -10,6 +10,7 @@ use heddle_security::{ContainerToken, KeyMaker, KeyRing, MasterKey, NodeToken};
 
 use crate::recovery::Store;
 use crate::recovery::records::{self, from_protobuf, protobuf};
+use crate::state::Node;
 
 /// Prefixes in the recovery store, each of `MasterKeyProto`s.
 pub const CONTAINER_KEY: &str = "key/container/";
@@ -81,8 +82,23 @@ impl Keys {
         Ok(ContainerToken::verify(token, &self.here, installed(&self.container)?)?)
     }
 
-    /// Notes that `token` is starting a container.
-    pub fn use_for_start(&mut self, token: &NodeToken) -> Result<(), RemoteException> {
+    /// Lets `token` start or resize a container, and keeps its key until the application ends here.
+    pub fn use_for(
+        &mut self,
+        token: &NodeToken,
+        node: &mut Node,
+        change: impl FnOnce(&mut Node) -> Result<(), RemoteException>,
+    ) -> Result<(), RemoteException> {
+        self.keep(token)?;
+        let outcome = change(node);
+        // An application that never came has no end that would drop the key.
+        if outcome.is_err() && !node.has_application(token.attempt.application) {
+            self.forget(token.attempt.application);
+        }
+        outcome
+    }
+
+    fn keep(&mut self, token: &NodeToken) -> Result<(), RemoteException> {
         if self.last_used.get(&token.attempt).is_none_or(|key| key.id() != token.key_id) {
             let key = installed(&self.node)?.find(token.key_id).ok_or_else(|| {
                 RemoteException::invalid_token(

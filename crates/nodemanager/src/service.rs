@@ -102,9 +102,10 @@ fn start_container(
         }
         node.authorize_start(login.attempt, &grant, now)?;
         let order = order?;
-        shell.keys().use_for_start(login)?;
-        record.write(&shell.store, node).map_err(|error| {
-            RemoteException::io(format!("Cannot record the container in {RECOVERY_DIR}: {error}"))
+        shell.keys().use_for(login, node, |node| {
+            record.write(&shell.store, node).map_err(|error| {
+                RemoteException::io(format!("Cannot record the container in {RECOVERY_DIR}: {error}"))
+            })
         })?;
         shell.owners.add(id.application(), grant.appSubmitter(), &acls);
         if node.start(grant, now) == Admission::Launch {
@@ -190,8 +191,7 @@ fn update_container(shell: &Shell, login: &NodeToken, token: &TokenProto) -> Ans
     let grant = shell.keys().verify_container_token(token)?;
     shell.update(|node, now| {
         node.authorize_resize(login.attempt, &grant, now)?;
-        shell.keys().use_for_start(login)?;
-        Ok(node.resize(grant)?)
+        shell.keys().use_for(login, node, |node| Ok(node.resize(grant)?))
     })
 }
 

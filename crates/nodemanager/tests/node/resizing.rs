@@ -15,7 +15,7 @@ pub fn token(node: &Node, grant: &ContainerTokenIdentifierProto, version: i32, m
     ContainerToken::issue(&node.site.rm.script().container_key, grant, "node").into()
 }
 
-async fn refusal(client: &Client, token: TokenProto) -> String {
+pub async fn refusal(client: &Client, token: TokenProto) -> String {
     let request = ContainerUpdateRequestProto { update_container_token: vec![token], ..Default::default() };
     let response = client.call(UPDATE_CONTAINER, &request).await.unwrap();
     response.failed_requests[0].exception.message().into()

@@ -7,10 +7,17 @@ use heddle_rpc::{CallError, Client, Login, RemoteException, class};
 use heddle_security::KeyMaker;
 
 use crate::cluster::*;
+use crate::resizing::{refusal, token};
 
 async fn status(client: &Client, id: ContainerId) -> Result<GetContainerStatusesResponseProto, CallError> {
     let request = GetContainerStatusesRequestProto { container_id: vec![id.into()], ..Default::default() };
     client.call(GET_CONTAINER_STATUSES, &request).await
+}
+
+async fn roll(node: &Node) {
+    node.site.rm.script().container_key = KeyMaker::default().generate();
+    node.site.rm.script().node_key = KeyMaker::default().generate();
+    node.site.rm.order(Default::default()).await;
 }
 
 #[track_caller]
@@ -104,20 +111,33 @@ async fn one_refusal_leaves_the_rest_of_a_call_and_names_the_shuffle_port() {
 #[tokio::test]
 async fn keys_last_one_roll_and_a_masters_own_lasts_for_good() {
     let node = Site::new().await.start().await;
-    let roll = async || {
-        node.site.rm.script().container_key = KeyMaker::default().generate();
-        node.site.rm.script().node_key = KeyMaker::default().generate();
-        node.site.rm.order(Default::default()).await;
-    };
     let first_key = node.site.rm.script().node_key.clone();
     let (early, late) =
         (node.request(node.grant(), command("true")), node.request(node.grant(), command("true")));
-    roll().await;
+    roll(&node).await;
     let id = start(&node.client_with(&first_key, ATTEMPT, &node.id), early).await.unwrap();
-    roll().await;
+    roll(&node).await;
     assert_refused(start(&node.master(), late).await, class::INVALID_TOKEN, "illegally generated");
     assert_eq!(status(&node.client_with(&first_key, ATTEMPT, &node.id), id).await.unwrap().status.len(), 1);
     status(&node.client_with(&first_key, APPLICATION.attempt(2), &node.id), id).await.unwrap_err();
     let script = node.site.rm.script();
     assert_eq!(script.last_heartbeat.last_known_nm_token_master_key.key_id(), script.node_key.id());
+}
+
+#[tokio::test]
+async fn a_refused_resize_keeps_a_key_only_for_an_application_that_is_here() {
+    let node = Site::new().await.start().await;
+    for is_here in [false, true] {
+        let key = node.site.rm.script().node_key.clone();
+        let grant = node.grant();
+        let id = ContainerId::from(&*grant.containerId);
+        let login = || node.client_with(&key, ATTEMPT, &node.id);
+        if is_here {
+            start(&login(), node.request(grant.clone(), command("true"))).await.unwrap();
+        }
+        refusal(&login(), token(&node, &grant, 0, 2048)).await;
+        roll(&node).await;
+        roll(&node).await;
+        assert_eq!(status(&login(), id).await.is_ok(), is_here);
+    }
 }

@@ -107,8 +107,9 @@ impl Daemon {
                 return Ok(());
             }
             node.authorize_start(login.attempt, &grant, now)?;
-            self.keys.borrow_mut().use_for_start(login)?;
-            self.record_admission(&grant).ok_or_else(|| RemoteException::io("no space left"))?;
+            self.keys.borrow_mut().use_for(login, node, |_| {
+                self.record_admission(&grant).ok_or_else(|| RemoteException::io("no space left"))
+            })?;
             if node.start(grant, now) == Admission::Launch {
                 self.launch(id);
             }
