@@ -6,8 +6,6 @@ use heddle_conf::keys::job_sort as keys;
 use heddle_conf::{ConfError, Configuration, Key};
 use heddle_formats::Codec;
 
-use crate::ReadAhead;
-
 /// Files are merged with at least this much, however small the budget.
 const MIN_MERGE_BYTES: usize = 8 << 20;
 /// Jobs carry Hadoop's default of 0 in job.xml, which would send even the smallest input through a disk.
@@ -53,6 +51,8 @@ pub struct ReduceMemory {
     pub merge_threshold: usize,
     /// What may stay in memory while the reducer runs.
     pub retained: usize,
+    /// For segments that are kept for later reducers.
+    pub read_ahead: usize,
     /// For the buffers of the files that are merged.
     pub merge_bytes: usize,
 }
@@ -61,19 +61,20 @@ impl ReduceMemory {
     pub fn from_conf(
         conf: &Configuration,
         container_bytes: u64,
-        read_ahead: &ReadAhead,
+        read_ahead_need: usize,
     ) -> Result<Self, ConfError> {
         let heap = (container_bytes as f64 * f64::from(heddle_mr_protocol::heap_ratio(conf)?)) as usize;
         let budget = share(conf, &keys::SHUFFLE_SHARE, heap)?;
         let merge_bytes = budget / 8;
-        let kept = read_ahead.begin(budget / 8);
-        let segments = budget - merge_bytes - kept;
+        let read_ahead = read_ahead_need.min(budget / 8);
+        let segments = budget - merge_bytes - read_ahead;
         let retained = share(conf, &keys::RETAINED_SHARE, heap)?;
         Ok(Self {
             segments,
             largest_segment: share(conf, &keys::SEGMENT_SHARE, segments)?,
             merge_threshold: share(conf, &keys::MERGE_SHARE, segments)?,
-            retained: retained.max((heap as f64 * MIN_RETAINED_SHARE) as usize).saturating_sub(kept),
+            retained: retained.max((heap as f64 * MIN_RETAINED_SHARE) as usize).saturating_sub(read_ahead),
+            read_ahead,
             merge_bytes: merge_bytes.max(MIN_MERGE_BYTES),
         })
     }

@@ -159,7 +159,8 @@ impl Shuffle {
             read_timeout: conf.get(&keys::READ_TIMEOUT)?,
             tls: FetchOptions::tls_of(conf)?,
         };
-        let limits = ReduceMemory::from_conf(conf, container_bytes, &read_ahead)?;
+        let limits = ReduceMemory::from_conf(conf, container_bytes, read_ahead.need())?;
+        read_ahead.begin_reducer(limits.read_ahead);
         let merger = Merger::new(conf, task, limits.merge_bytes)?;
         merger.meter.begin_phase(TaskCounter::ShuffledMaps, maps.into());
         let state = Mutex::new(State {

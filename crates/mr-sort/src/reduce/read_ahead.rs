@@ -45,12 +45,16 @@ struct Part {
 }
 
 impl ReadAhead {
-    /// Begins a reducer, which can spare `limit` bytes. Returns how many of those it must.
-    pub(crate) fn begin(&self, limit: usize) -> usize {
+    /// The bytes that the next reducer could put to use.
+    pub(crate) fn need(&self) -> usize {
+        let kept = self.0.lock();
+        kept.most_outputs.max(kept.outputs) * SMALL_SEGMENT as usize
+    }
+
+    pub(crate) fn begin_reducer(&self, budget: usize) {
         let kept = &mut *self.0.lock();
         kept.most_outputs = kept.most_outputs.max(std::mem::take(&mut kept.outputs));
-        kept.budget = limit.min(kept.most_outputs * SMALL_SEGMENT as usize);
-        kept.budget
+        kept.budget = budget;
     }
 
     /// Leaves the segment's bytes in `stored`.
