@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use compat_tests::{Cluster, ClusterBuilder, Elector, Kind, Node, poll};
+use compat_tests::{Cluster, ClusterBuilder, Elector, Hadoop, Kind, Node, poll};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
@@ -18,12 +18,16 @@ use crate::memory::Memory;
 /// After this a silent node, master or task is given up. Faults last up to half as long again.
 const EXPIRY: Duration = Duration::from_secs(16);
 
+/// The ZooKeeper of earlier releases can drop committed writes when its servers are killed in close succession.
+const RELEASE: &str = "3.5.0";
+
 fn number(variable: &str, default: u64) -> u64 {
     env::var(variable).map_or(default, |text| text.parse().expect(variable))
 }
 
 fn cluster() -> Cluster {
-    let builder = Cluster::builder().pair([Kind::Heddle; 2], Elector::ActiveStandby).zookeeper_ensemble();
+    let builder = Cluster::builder().hadoop(Hadoop::install(RELEASE).unwrap());
+    let builder = builder.pair([Kind::Heddle; 2], Elector::ActiveStandby).zookeeper_ensemble();
     let builder = builder.hdfs().history_server(Kind::Heddle).separate_hosts();
     let node = |index| {
         Node::new(Kind::Heddle).set("yarn.nodemanager.recovery.dir", format!("${{hadoop.tmp.dir}}/{index}"))
