@@ -55,6 +55,8 @@ impl Rival {
             // It differs from `small` only for Heddle.
             _ if job.name == "small-first" => false,
             Self::Spark => is_native,
+            // That would only time Hadoop's codec again, for seven minutes.
+            Self::Tez if job.name == "bzip2" => false,
             Self::Tez => job.program == Program::Native,
             Self::GnuSort => is_native && job.example() == "sort",
             Self::Duckdb => is_native && job.example() != "terasort",
