@@ -1,12 +1,13 @@
 //! Heddle's HDFS client against stock HDFS.
 
 use std::fs;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use compat_tests::{Cluster, NAMESERVICE};
+use compat_tests::{Cluster, NAMESERVICE, relay_that_loses_one_answer};
 use futures::TryStreamExt;
 use heddle_conf::Configuration;
-use heddle_fs::{Content, FileStatus, FileSystem, FileSystems, FsError, Location};
+use heddle_fs::{Content, Existing, FileStatus, FileSystem, FileSystems, FsError, Location};
 use tokio::time::timeout;
 
 struct Reader(FileSystems);
@@ -42,6 +43,11 @@ impl Reader {
     async fn list(&self, path: &str) -> Vec<FileStatus> {
         let (file_system, location) = self.find("ada", path).await;
         file_system.list(&location).await.unwrap()
+    }
+
+    async fn rename(&self, folder: &str, from: &str, to: &str) -> Result<(), FsError> {
+        let (file_system, folder) = self.find("ada", folder).await;
+        file_system.rename(&folder.join(from)?, &folder.join(to)?, Existing::Replace).await
     }
 
     async fn read(&self, user: &str, path: &str) -> Result<Vec<u8>, FsError> {
@@ -123,11 +129,24 @@ async fn files_are_read_as_their_user_through_failovers() {
         }
     }
 
+    // A change whose answer is lost is made once, and succeeds.
+    cluster.hdfs(["dfs", "-mkdir", "-p", "/own/a"]).succeed();
+    cluster.hdfs(["dfs", "-chown", "-R", "ada", "/own"]).succeed();
+    let (relay, has_cut) = relay_that_loses_one_answer(first, b"rename2").await;
+    reader.rename(&format!("hdfs://{relay}/own"), "a", "b").await.unwrap();
+    assert!(has_cut.load(Ordering::SeqCst));
+
     // Each time a client that is already connected, then a new one, which tries the first NameNode first.
     cluster.activate_name_node(1);
     for reader in [&reader, &Reader::new(&cluster)] {
         assert!(reader.read("bob", "/data/blocks").await.unwrap() == blocks);
     }
+    // An observer refuses changes in words of its own.
+    cluster.hdfs(["haadmin", "-transitionToObserver", "nn0"]).succeed();
+    let refusal = reader.rename(&format!("hdfs://{first}/own"), "b", "c").await.unwrap_err().to_string();
+    assert!(refusal.contains("ObserverRetryOnActiveException"), "{refusal}");
+    Reader::new(&cluster).rename("/own", "b", "c").await.unwrap();
+
     cluster.name_nodes()[0].kill();
     for reader in [&reader, &Reader::new(&cluster)] {
         assert_eq!(reader.read("ada", "/data/secret").await.unwrap(), b"ada's");

@@ -83,6 +83,7 @@ classes! {
     AUTHORIZATION authorization "org.apache.hadoop.security.authorize.AuthorizationException"
     INVALID_TOKEN invalid_token "org.apache.hadoop.security.token.SecretManager$InvalidToken"
     NO_SUCH_PROTOCOL no_such_protocol "org.apache.hadoop.ipc.RpcNoSuchProtocolException"
+    OBSERVER observer "org.apache.hadoop.ipc.ObserverRetryOnActiveException"
     RETRIABLE retriable "org.apache.hadoop.ipc.RetriableException"
     RPC_SERVER rpc_server "org.apache.hadoop.ipc.RpcServerException"
     STANDBY standby "org.apache.hadoop.ipc.StandbyException"

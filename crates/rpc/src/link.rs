@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+use crate::client::CallId;
 use crate::{CallError, Client, ClientOptions, Login, Method, RemoteException, class};
 
 /// The pause after a failed call is this share of the time already waited, within these bounds. So a node
@@ -81,7 +82,7 @@ impl Link {
         &self.clients[self.current]
     }
 
-    /// Repeats the very same request: a ResourceManager that has already handled it replays its answer.
+    /// Repeats the very same call: a ResourceManager or NameNode that has already handled it replays its answer.
     pub async fn call<Request: Message, Response: Message>(
         &mut self,
         method: Method<Request, Response>,
@@ -90,14 +91,14 @@ impl Link {
     ) -> Result<Response, CallError> {
         // The others are asked once the current one fails or is silent. None then waits for another, because a
         // host that has lost power would hold a call for minutes.
-        let doubt = CancellationToken::new();
+        let (doubt, id) = (CancellationToken::new(), CallId::next());
         let attempts = self.clients.iter().enumerate().map(|(index, client)| {
             let (link, doubt) = (&*self, &doubt);
             Box::pin(async move {
                 if index != link.current {
                     _ = timeout(LONGEST_SILENCE, doubt.cancelled()).await;
                 }
-                link.insist(client, method, request, retry, doubt).await
+                link.insist(client, id, method, request, retry, doubt).await
             })
         });
         let (outcome, answerer, others) = select_all(attempts).await;
@@ -110,6 +111,7 @@ impl Link {
     async fn insist<Request: Message, Response: Message>(
         &self,
         client: &Client,
+        id: CallId,
         method: Method<Request, Response>,
         request: &Request,
         retry: Retry,
@@ -118,7 +120,7 @@ impl Link {
         let began = Instant::now();
         let mut next_warning = FIRST_WARNING;
         loop {
-            let error = match client.call(method, request).await {
+            let error = match client.call_as(id, method, request).await {
                 Ok(response) => {
                     if next_warning > FIRST_WARNING {
                         info!("reached the {} at {}", self.role, client.address());

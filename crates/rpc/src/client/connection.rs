@@ -48,7 +48,7 @@ fn fail(calls: impl IntoIterator<Item = Call>, error: &CallError) {
 struct Connection<'a> {
     target: &'a Target,
     wire: Wire,
-    /// By id, and so by age.
+    /// By id, and so by age. A repeated call keeps its place, and may delay the others' timeouts until its own.
     waiting: BTreeMap<i32, Call>,
     last_sent: Instant,
     last_heard: Option<Instant>,

@@ -7,7 +7,7 @@ mod principals;
 mod sasl;
 
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -60,10 +60,10 @@ impl CallError {
         matches!(self, Self::Connect { .. } | Self::Lost { .. } | Self::Timeout { .. })
     }
 
-    /// Whether the server is away, on standby, starting or stopping.
+    /// Whether the server is away, on standby or an observer, starting or stopping.
     pub fn is_unavailable(&self) -> bool {
         let is_put_off = |it: &RemoteException| {
-            [class::STANDBY, class::RETRIABLE, class::NODE_NOT_READY].contains(&&*it.class)
+            [class::STANDBY, class::OBSERVER, class::RETRIABLE, class::NODE_NOT_READY].contains(&&*it.class)
         };
         self.is_connection_failure() || self.may_have_run() || self.remote().is_some_and(is_put_off)
     }
@@ -94,10 +94,21 @@ struct Target {
     address: Arc<str>,
     login: Login,
     options: ClientOptions,
-    client_id: Bytes,
-    next_call_id: AtomicI32,
     /// Whether the latest connection ended against our will.
     is_broken: watch::Sender<bool>,
+}
+
+/// With [`CLIENT_ID`], names a call to all servers. By that a NameNode knows one that it or its peer has already run.
+#[derive(Clone, Copy)]
+pub(crate) struct CallId(i32);
+
+static CLIENT_ID: LazyLock<[u8; 16]> = LazyLock::new(rand::random);
+
+impl CallId {
+    pub(crate) fn next() -> Self {
+        static NEXT: AtomicI32 = AtomicI32::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed) & i32::MAX)
+    }
 }
 
 struct Call {
@@ -113,15 +124,7 @@ impl Client {
     /// `address` is `host:port`. It is resolved anew for each connection.
     pub fn new(address: impl fmt::Display, login: Login, options: ClientOptions) -> Self {
         let address = address.to_string().into();
-        let client_id = Bytes::copy_from_slice(&rand::random::<[u8; 16]>());
-        let target = Target {
-            address,
-            login,
-            options,
-            client_id,
-            next_call_id: 0.into(),
-            is_broken: Default::default(),
-        };
+        let target = Target { address, login, options, is_broken: Default::default() };
         Self { target: Arc::new(target), calls: Arc::default() }
     }
 
@@ -140,7 +143,15 @@ impl Client {
         method: Method<Request, Response>,
         request: &Request,
     ) -> Result<Response, CallError> {
-        let id = self.target.new_call_id();
+        self.call_as(CallId::next(), method, request).await
+    }
+
+    pub(crate) async fn call_as<Request: Message, Response: Message>(
+        &self,
+        CallId(id): CallId,
+        method: Method<Request, Response>,
+        request: &Request,
+    ) -> Result<Response, CallError> {
         let method_header = RequestHeaderProto {
             methodName: Some(method.name.into()),
             declaringClassProtocolName: Some(method.protocol.name.into()),
@@ -158,7 +169,7 @@ impl Client {
         method: Method<Request, Response>,
         arguments: Request,
     ) -> Result<Response, CallError> {
-        let id = self.target.new_call_id();
+        let CallId(id) = CallId::next();
         let header = RpcRequestHeaderProto {
             rpcKind: Some(RpcKindProto::RPC_WRITABLE.into()),
             ..self.target.header(id)
@@ -187,16 +198,12 @@ impl Client {
 }
 
 impl Target {
-    fn new_call_id(&self) -> i32 {
-        self.next_call_id.fetch_add(1, Ordering::Relaxed) & i32::MAX
-    }
-
     fn header(&self, call_id: i32) -> RpcRequestHeaderProto {
         RpcRequestHeaderProto {
             rpcKind: Some(RpcKindProto::RPC_PROTOCOL_BUFFER.into()),
             rpcOp: Some(OperationProto::RPC_FINAL_PACKET.into()),
             callId: Some(call_id),
-            clientId: Some(self.client_id.clone()),
+            clientId: Some(Bytes::from_static(&*CLIENT_ID)),
             retryCount: Some(if call_id < 0 { -1 } else { 0 }),
             ..Default::default()
         }

@@ -26,8 +26,9 @@ async fn a_waiting_client_pings_and_notices_a_close() {
             .await;
     let answer = say_later(&client, "hello");
     let mut stream = accept(&listener).await;
-    for expected in [-3, 0, -4, -4] {
-        assert_eq!(read_header::<RpcRequestHeaderProto>(&mut stream).await.callId(), expected);
+    for expected in [-3..=-3, 0..=i32::MAX, -4..=-4, -4..=-4] {
+        let id = read_header::<RpcRequestHeaderProto>(&mut stream).await.callId();
+        assert!(expected.contains(&id), "{id} is not in {expected:?}");
     }
     drop(stream);
     assert!(matches!(answer.await.unwrap(), Err(CallError::Lost { .. })));

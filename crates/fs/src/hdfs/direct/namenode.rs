@@ -87,7 +87,7 @@ impl NameService {
         }
     }
 
-    /// Repeats the call until a NameNode answers, so it may run twice.
+    /// Repeats the call until a NameNode answers.
     pub(super) async fn call<Request: Message, Response: Message>(
         &self,
         method: Method<Request, Response>,

@@ -1,4 +1,4 @@
-//! The calls that look at names and change them. Each change may be made twice, if its answer is lost.
+//! The calls that look at names and change them.
 
 use hadoop_protos::hdfs::*;
 use protobuf::MessageField;
