@@ -58,3 +58,18 @@ fn a_lone_resource_manager_outlasts_a_store_that_fails_for_a_while() {
     let after = submit("after").unwrap();
     assert!(probe.applications().into_keys().eq([before, after]));
 }
+
+#[test]
+fn a_lone_resource_manager_waits_at_its_start_for_hdfs_to_leave_safe_mode() {
+    let cluster = Cluster::builder().hdfs().resource_manager(Kind::Heddle).store(Store::Files).start();
+    let daemon = cluster.resource_manager();
+    daemon.stop();
+    daemon.set("yarn.resourcemanager.fs.state-store.uri", cluster.setting("fs.defaultFS") + "/store");
+    cluster.hdfs(["dfsadmin", "-safemode", "enter"]).succeed();
+    daemon.spawn();
+    daemon.wait_until("it fails twice", || daemon.log().matches("SafeModeException").count() >= 2);
+    cluster.hdfs(["dfsadmin", "-safemode", "leave"]).succeed();
+    daemon
+        .wait_until("it is active again", || daemon.log().matches("ResourceManager is active").count() == 2);
+    cluster.probe().submit_unmanaged("after", ContainerLaunchContextProto::new()).unwrap();
+}

@@ -67,13 +67,14 @@ impl Leadership {
     }
 }
 
-/// Once it has been active, a store that fails for a while costs a recovery and not the daemon.
+/// A store that fails for a while costs a recovery and not the daemon. At the start, that holds only for HDFS.
 async fn serve_alone(terms: &mut Terms, mode: &watch::Sender<Mode>) -> Result<(), Error> {
     let authority = watch::Sender::new(Authority::Unlimited);
     let Err(error) = terms.serve(mode, authority.subscribe()).await;
     mode.send_replace(Mode::Changing);
+    let may_mend = terms.has_served() || terms.store.as_ref().is_some_and(StoreConfig::is_in_hdfs);
     match error {
-        Error::Store(error @ StoreError::Failed(_)) if terms.has_served() => {
+        Error::Store(error @ StoreError::Failed(_)) if may_mend => {
             error!("{error}; calls wait until the state can be loaded again");
             sleep(PAUSE_AFTER_STORE_FAILURE).await;
             Ok(())

@@ -68,6 +68,11 @@ impl StoreConfig {
         matches!(self.kind, Kind::ZooKeeper(_))
     }
 
+    /// Whether it is in HDFS, which may well be starting while the ResourceManager does.
+    pub fn is_in_hdfs(&self) -> bool {
+        matches!(&self.kind, Kind::Files(store) if store.root().scheme() != "file")
+    }
+
     /// The most bytes that an encoded record may have.
     pub fn record_limit(&self) -> usize {
         match &self.kind {
