@@ -18,7 +18,11 @@ once() { HEDDLE_TEST_HADOOP=3.5.0 run benchmark -- --write --repetitions 1 "$@";
 for part in "${@:-${all[@]}}"; do
   case $part in
     daemons) run benchmark -- --write --rows startup,memory,allocation,failover,recovery,rest,spark ;;
-    nodes) once --rows containers,shuffle ;;
+    nodes)
+      once --rows containers
+      # The sides are close here, so one run would not tell them apart.
+      run benchmark -- --write --rows shuffle
+      ;;
     jobs) once --rows mapreduce --rivals spark,tez,gnu-sort,duckdb ;;
     java) once --rows java ;;
     # Its table has another shape, and is only printed.
