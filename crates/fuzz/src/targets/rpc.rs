@@ -2,6 +2,7 @@
 //!
 //! Each piece of an input becomes a frame, but for the last, which goes as it is.
 
+use std::iter;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -207,19 +208,37 @@ impl Peers {
     /// A server's proof hangs on the client's nonce, so no recorded login by token can succeed.
     async fn answer(&self, script: Script, answers: &[&[u8]]) -> Outcome {
         let answering = async {
-            let mut socket = self.accept().await;
-            for answer in stream(answers, framed) {
+            let (mut socket, mut heard) = (self.accept().await, Vec::new());
+            for (index, answer) in answers.iter().enumerate() {
                 // Waiting for a call could be for ever. These turns are enough for the client to make one.
                 for _ in 0..8 {
                     tokio::task::yield_now().await;
                 }
-                socket.write_all(&answer).await.ok()?;
+                while let Ok(1..) = socket.try_read_buf(&mut heard) {}
+                let bytes = if index + 1 == answers.len() {
+                    answer.to_vec()
+                } else {
+                    framed(readdressed(answer, &heard).as_deref().unwrap_or(answer))
+                };
+                socket.write_all(&bytes).await.ok()?;
             }
             socket.shutdown().await.ok().map(|()| socket)
         };
         let (outcome, _open) = tokio::join!(script.play(self.stand_in.local_addr().unwrap()), answering);
         outcome.or(matches!(script, Script::Token).then_some(()))
     }
+}
+
+/// The answer under the id of the client's latest call, which no input can know: ids count up through a process.
+fn readdressed(answer: &[u8], heard: &[u8]) -> Option<Vec<u8>> {
+    let call = bodies(heard.get(PREAMBLE_BYTES..)?).last()?;
+    let call: RpcRequestHeaderProto = CodedInputStream::from_bytes(call).read_message().ok()?;
+    let mut input = CodedInputStream::from_bytes(answer);
+    let mut header: RpcResponseHeaderProto = input.read_message().ok()?;
+    // Negative ids mark frames that answer no call.
+    i32::try_from(header.callId()).ok()?;
+    header.callId = Some(call.callId().try_into().ok()?);
+    Some([&header.write_length_delimited_to_bytes().ok()?, &answer[input.pos() as usize..]].concat())
 }
 
 async fn connect(server: SocketAddr) -> TcpStream {
@@ -277,13 +296,16 @@ fn stream(pieces: &[&[u8]], mut frame: impl FnMut(&[u8]) -> Vec<u8>) -> Vec<Vec<
     frames.iter().map(|body| frame(body)).chain([last.to_vec()]).collect()
 }
 
-/// The input whose pieces give these frames.
-fn unframed(mut frames: &[u8]) -> Vec<u8> {
-    let mut input = Vec::new();
-    while let Some((length, rest)) = frames.split_first_chunk() {
+fn bodies(mut frames: &[u8]) -> impl Iterator<Item = &[u8]> {
+    iter::from_fn(move || {
+        let (length, rest) = frames.split_first_chunk()?;
         let body;
-        (body, frames) = rest.split_at(u32::from_be_bytes(*length) as usize);
-        input.extend([body, SEPARATOR].concat());
-    }
-    input
+        (body, frames) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+        Some(body)
+    })
+}
+
+/// The input whose pieces give these frames.
+fn unframed(frames: &[u8]) -> Vec<u8> {
+    bodies(frames).flat_map(|body| [body, SEPARATOR].concat()).collect()
 }
