@@ -15,6 +15,7 @@ use heddle_records::{ApplicationId, field};
 use heddle_security::KeyMaker;
 use heddle_shuffle::{FetchOptions, MAX_MAPS_PER_FETCH, SERVICE_NAME, ShuffleClient};
 use rustix::fs::sendfile;
+use rustix::net::sockopt::set_tcp_congestion;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::table::Table;
@@ -79,6 +80,7 @@ fn floor(file: &Path, shape: &Shape, period: Duration) -> f64 {
     let send = || {
         let socket = listener.accept().unwrap().0;
         socket.set_nodelay(true).unwrap();
+        set_tcp_congestion(&socket, "reno").unwrap();
         let mut sent = 0;
         for reducer in (0..shape.reducers as u64).cycle().take_while(|_| began.elapsed() < period) {
             sent += sendfile(&socket, &file, Some(&mut (reducer * segment)), shape.segment).unwrap();
