@@ -136,6 +136,22 @@ fn local_passes_a_signal_on_to_its_command() {
 }
 
 #[test]
+fn local_names_the_job_that_its_end_cuts_off() {
+    let home = TempDir::new().unwrap();
+    let endless = [env!("CARGO_BIN_EXE_heddle"), "examples", "pi", "1", "1000000000000000"];
+    let mut local = heddle(&["local", "--"]);
+    let mut local = local.args(endless).current_dir(&home).stderr(Stdio::piped()).spawn().unwrap();
+    let mut said = BufReader::new(local.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let started = said.find(|line| line.contains("Running job: ")).unwrap();
+    kill_process(Pid::from_child(&local), Signal::INT).unwrap();
+    let said: Vec<_> = said.collect();
+    let number = started.split_once("job_").unwrap().1;
+    let notice = format!("heddle: application_{number} has not finished, and stops with the cluster");
+    assert!(said.contains(&notice), "{said:?}");
+    assert_eq!(local.wait().unwrap().code(), Some(130));
+}
+
+#[test]
 fn local_takes_a_folders_tuning_and_never_its_hosts() {
     let base = folder(&[
         ("yarn.nodemanager.resource.memory-mb", "3072"),

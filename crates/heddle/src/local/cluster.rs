@@ -7,18 +7,19 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use hadoop_protos::yarn::{GetApplicationsRequestProto, YarnApplicationStateProto::RUNNING};
+use hadoop_protos::yarn::{GetApplicationsRequestProto, YarnApplicationStateProto as State};
 use heddle_conf::addresses::RmService;
 use heddle_conf::keys::addresses::NM_ADDRESS;
 use heddle_conf::keys::nodemanager::WEB_ADDRESS;
 use heddle_conf::{Configuration, Daemon};
 use heddle_history_server::HistoryServer;
 use heddle_nodemanager::NodeManager;
+use heddle_records::ApplicationId;
 use heddle_resourcemanager::ResourceManager;
 use heddle_rpc::protocols::client::GET_APPLICATIONS;
 use heddle_rpc::{Link, Retry};
 use heddle_security::Identity;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
@@ -74,7 +75,7 @@ async fn run(mut site: Site, work: impl AsyncFnOnce(&Path) -> Result<ExitCode>) 
         let work = async {
             ready.await;
             let outcome = work(site.dir()).await;
-            _ = timeout(LEAVE_TIME, none_running(site.dir())).await;
+            _ = timeout(2 * LEAVE_TIME, take_leave(site.dir())).await;
             outcome
         };
         stop_manager.run_until_cancelled(work).await
@@ -86,13 +87,23 @@ async fn run(mut site: Site, work: impl AsyncFnOnce(&Path) -> Result<ExitCode>) 
     outcome.unwrap_or_else(|| Err(anyhow!("the cluster stopped before the command ended")))
 }
 
-async fn none_running(conf_dir: &Path) -> Result<()> {
+/// Waits a moment for running applications, and names those that the cluster's end cuts off. Their clients, if
+/// interrupted, have just said that they go on.
+async fn take_leave(conf_dir: &Path) -> Result<()> {
     let conf = Configuration::load(conf_dir)?;
     let mut link = Link::to_resource_managers(&conf, RmService::Client, Identity::of_user(&conf)?.login())?;
-    let running =
-        GetApplicationsRequestProto { application_states: vec![RUNNING.into()], ..Default::default() };
-    while !link.call(GET_APPLICATIONS, &running, Retry::WhileUnavailable).await?.applications.is_empty() {
+    let mut list = async |states: &[State]| {
+        let application_states = states.iter().map(|&state| state.into()).collect();
+        let request = GetApplicationsRequestProto { application_states, ..Default::default() };
+        link.call(GET_APPLICATIONS, &request, Retry::WhileUnavailable).await.map(|reply| reply.applications)
+    };
+    let deadline = Instant::now() + LEAVE_TIME;
+    while Instant::now() < deadline && !list(&[State::RUNNING]).await?.is_empty() {
         sleep(Duration::from_millis(2)).await;
+    }
+    let unfinished = list(&[State::NEW_SAVING, State::SUBMITTED, State::ACCEPTED, State::RUNNING]).await?;
+    for id in unfinished.iter().filter_map(|report| report.applicationId.as_ref()) {
+        tell!("heddle: {} has not finished, and stops with the cluster", ApplicationId::from(id));
     }
     Ok(())
 }
