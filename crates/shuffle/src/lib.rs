@@ -10,6 +10,7 @@ mod http;
 mod jobs;
 mod options;
 mod outputs;
+mod pacing;
 mod protocol;
 mod reply;
 mod request;

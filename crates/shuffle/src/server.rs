@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 
 use crate::jobs::{BadServiceData, Job, Jobs};
 use crate::outputs::Outputs;
+use crate::pacing::Pacing;
 use crate::turns::Turns;
 use crate::{ShuffleOptions, Traffic, connection};
 
@@ -38,6 +39,7 @@ pub(crate) struct Shared {
 
 pub struct ShuffleServer {
     listener: TcpListener,
+    pacing: Pacing,
     shared: Arc<Shared>,
 }
 
@@ -56,6 +58,7 @@ impl ShuffleServer {
         // Accepted sockets inherit these two.
         socket.set_keepalive(true)?;
         socket.set_nodelay(true)?;
+        let pacing = Pacing::lift_from(&socket);
         socket.bind(address)?;
         let listener = socket.listen(options.listen_queue_size)?;
 
@@ -69,7 +72,7 @@ impl ShuffleServer {
             traffic: Traffic::default(),
             options,
         };
-        Ok(Self { listener, shared: Arc::new(shared) })
+        Ok(Self { listener, pacing, shared: Arc::new(shared) })
     }
 
     pub fn handle(&self) -> ShuffleHandle {
@@ -96,7 +99,8 @@ impl ShuffleServer {
                     }
                 }
                 accepted = self.listener.accept() => match accepted {
-                    Ok((socket, _)) if connections.len() < self.shared.options.max_connections => {
+                    Ok((socket, peer)) if connections.len() < self.shared.options.max_connections => {
+                        self.pacing.restore_if_remote(&socket, peer.ip());
                         connections.spawn(connection::serve(socket, self.shared.clone()));
                     }
                     Ok((socket, _)) if refusals.len() < MAX_REFUSALS => {

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
-use std::net::IpAddr;
 
 use heddle_tls::Acceptor;
 use heddle_tls::rustls::ServerConnection;
@@ -10,7 +9,6 @@ use parking_lot::{Mutex, MutexGuard};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::sendfile;
 use rustix::io::Errno;
-use rustix::net::sockopt::set_tcp_congestion;
 use rustix::net::{SendFlags, Shutdown, send, shutdown};
 use tokio::io::Interest;
 use tokio::net::TcpStream;
@@ -27,12 +25,6 @@ pub struct Socket {
 
 impl Socket {
     pub async fn accept(tcp: TcpStream, acceptor: Option<&Acceptor>) -> io::Result<Self> {
-        if let (Ok(local), Ok(peer)) = (tcp.local_addr(), tcp.peer_addr())
-            && is_same_host(local.ip(), peer.ip())
-        {
-            // There is no network to spare, and BBR's pacing would set a timer for each packet. A refusal only costs time.
-            _ = set_tcp_congestion(&tcp, "reno");
-        }
         let Some(acceptor) = acceptor else { return Ok(Self { tcp, tls: None }) };
         // Boxed, or every plain connection's task would be as large as a handshake.
         let (tcp, tls) = Box::pin(acceptor.accept(tcp)).await?.into_inner();
@@ -151,34 +143,5 @@ impl Write for Unwaiting<'_> {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-fn is_same_host(local: IpAddr, peer: IpAddr) -> bool {
-    peer == local || peer.to_canonical().is_loopback()
-}
-
-#[cfg(test)]
-mod tests {
-    use rustix::net::sockopt::tcp_congestion;
-    use tokio::net::TcpListener;
-
-    use super::*;
-
-    #[test]
-    fn a_reducer_on_another_host_is_told_apart() {
-        let same = |local: &str, peer: &str| is_same_host(local.parse().unwrap(), peer.parse().unwrap());
-        assert!(same("192.0.2.1", "192.0.2.1"));
-        assert!(same("127.0.1.1", "127.0.0.1"));
-        assert!(same("::ffff:127.0.1.1", "::ffff:127.0.0.1"));
-        assert!(!same("192.0.2.1", "192.0.2.2"));
-    }
-
-    #[tokio::test]
-    async fn a_reducer_on_this_host_is_not_paced() {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let _reducer = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-        let socket = Socket::accept(listener.accept().await.unwrap().0, None).await.unwrap();
-        assert_eq!(tcp_congestion(&socket.tcp).unwrap(), "reno");
     }
 }

@@ -76,11 +76,11 @@ pub fn measure(kind: Kind, period: Duration, table: &mut Table) {
 /// CPU milliseconds per GiB of threads that do nothing but `sendfile` segments of one file: the kernel's share.
 fn floor(file: &Path, shape: &Shape, period: Duration) -> f64 {
     let (listener, file) = (TcpListener::bind("127.0.0.1:0").unwrap(), File::open(file).unwrap());
+    set_tcp_congestion(&listener, "reno").unwrap();
     let (began, segment) = (Instant::now(), shape.segment as u64);
     let send = || {
         let socket = listener.accept().unwrap().0;
         socket.set_nodelay(true).unwrap();
-        set_tcp_congestion(&socket, "reno").unwrap();
         let mut sent = 0;
         for reducer in (0..shape.reducers as u64).cycle().take_while(|_| began.elapsed() < period) {
             sent += sendfile(&socket, &file, Some(&mut (reducer * segment)), shape.segment).unwrap();
